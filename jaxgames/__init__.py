@@ -1,0 +1,57 @@
+"""Two pursuit games as pure JAX functions, with DQN training and batched tree search."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jaxgames import wrappers
+    from jaxgames.api import agent, match, train
+    from jaxgames.arena.result import MatchResult
+    from jaxgames.core.agent import Agent, Analysis
+    from jaxgames.core.env import ActionSpec, Encoding, Env, TimeStep, View
+    from jaxgames.learn.config import Config
+    from jaxgames.registry import games, make, register
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ActionSpec",
+    "Agent",
+    "Analysis",
+    "Config",
+    "Encoding",
+    "Env",
+    "MatchResult",
+    "TimeStep",
+    "View",
+    "agent",
+    "games",
+    "make",
+    "match",
+    "register",
+    "train",
+    "wrappers",
+]
+
+# Names are imported when first used, so that the command's help does not wait for JAX.
+_HOMES = {
+    "api": ("agent", "match", "train"),
+    "arena.result": ("MatchResult",),
+    "core.agent": ("Agent", "Analysis"),
+    "core.env": ("ActionSpec", "Encoding", "Env", "TimeStep", "View"),
+    "learn.config": ("Config",),
+    "registry": ("games", "make", "register"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "wrappers":
+        return importlib.import_module(f"{__name__}.wrappers")
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Matches between agents, for any game."""

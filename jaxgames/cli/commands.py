@@ -1,0 +1,134 @@
+"""The commands. Each dataclass is a command's flags and help, and calling it runs the command."""
+
+import dataclasses
+import inspect
+import json
+import math
+import sys
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+from tyro.conf import Positional
+
+import jaxgames
+from jaxgames.cli.specs import make_agent, make_env
+from jaxgames.core.options import options_of
+from jaxgames.learn.config import Config
+
+
+@dataclass(frozen=True)
+class Match:
+    """Play two agents against each other, and print side 0's mean score with its 95% interval."""
+
+    game: Positional[str]
+    """ms_pacman or ghostbusters, with any options, as in ms_pacman:level_limit=3000"""
+    agent0: Positional[str]
+    """Ms Pac-Man or the ghost: a name, a path or module.name, then :option=value,..."""
+    agent1: Positional[str]
+    """the ghost team or the busters, in the same form"""
+    games: int = 1024
+    """how many to play, each to its end"""
+    seed: int = 0
+    """the seed of all randomness"""
+    json: bool = False
+    """print one JSON object"""
+
+    def __call__(self) -> None:
+        env, specs = make_env(self.game), (self.agent0, self.agent1)
+        agents = [make_agent(env, side, spec) for side, spec in zip(env.sides, specs, strict=True)]
+        result = jaxgames.match(env, agents[0], agents[1], self.games, self.seed, progress=True)
+        low, high = (end if math.isfinite(end) else None for end in result.interval)
+        record = {
+            "games": self.games,
+            "mean": result.mean,
+            "low": low,
+            "high": high,
+            "mean_length": float(result.lengths.mean()),
+            "truncated": int(result.truncated.sum()),
+            "game": self.game,
+            "agents": dict(zip(env.sides, specs, strict=True)),
+            "seed": self.seed,
+        }
+        _print_once(json.dumps(record) if self.json else str(result))
+
+
+@dataclass(frozen=True)
+class Train:
+    """Train a DQN for one side against a fixed opponent, and write a run folder."""
+
+    game: Positional[str]
+    """ms_pacman or ghostbusters, with any options"""
+    side: str = ""
+    """the side that learns; by default the first"""
+    opponent: str = "random"
+    """a name, a path or module.name, then :option=value,..."""
+    out: Path | None = None
+    """a new folder for the run; by default under runs/, named by the time"""
+    resume: bool = False
+    """go on from the newest checkpoint in --out; a larger --steps extends a finished run"""
+    settings: Annotated[Config, tyro.conf.arg(name="")] = field(default_factory=Config)
+
+    def __call__(self) -> None:
+        env = make_env(self.game)
+        side = self.side or env.sides[0]
+        opponent = make_agent(env, env.sides[1 - env.side_index(side)], self.opponent)
+        if self.resume and self.out is None:
+            raise ValueError("--resume needs the run's folder as --out")
+        out = self.out or Path("runs", f"{env.name}-{side}-{time.strftime('%Y%m%d-%H%M%S')}")
+        settings = dataclasses.asdict(self.settings)
+        jaxgames.train(env, side, opponent, out=out, resume=self.resume, **settings)
+        _print_once(str(out))
+
+
+@dataclass(frozen=True)
+class Agents:
+    """List the agents of each game, with their options and defaults."""
+
+    game: Positional[str] = ""
+    """list only this game's"""
+
+    def __call__(self) -> None:
+        from jaxgames.registry import agents_of
+
+        for env in map(make_env, [self.game] if self.game else jaxgames.games()):
+            print(env.name, *_options(type(env), indent=4), sep="\n")
+            for side in env.sides:
+                print(f"  {side}")
+                for name, factory in agents_of(env, side).items():
+                    summary = " ".join((inspect.getdoc(factory) or "").split("\n\n")[0].split())
+                    print(f"    {name:15}{summary}", *_options(factory, indent=21), sep="\n")
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Time the library on this machine."""
+
+    only: tuple[str, ...] = ()
+    """run only the benchmarks whose names hold one of these words"""
+    games: int = 1024
+    """in a batch"""
+    json: bool = False
+    """print one JSON object"""
+
+    def __call__(self) -> None:
+        from jaxgames.bench import report
+
+        report.main(self.only, self.games, self.json)
+
+
+def _options(factory: object, indent: int) -> list[str]:
+    fields = dataclasses.fields(factory) if dataclasses.is_dataclass(factory) else ()
+    helps = {each.name: each.metadata.get("help", "") for each in fields}
+    defaults = options_of(factory) if callable(factory) else {}
+    return [
+        f"{' ' * indent}{f'{name}={default}':24}{helps.get(name, '')}"
+        for name, default in defaults.items()
+    ]
+
+
+def _print_once(text: str) -> None:
+    if sys.modules["jax"].process_index() == 0:
+        print(text)

@@ -1,0 +1,85 @@
+"""The `jaxgames` command: parsing, start-up and errors."""
+
+import dataclasses
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import tyro
+
+import jaxgames
+from jaxgames.cli.commands import Agents, Bench, Match, Train
+from jaxgames.core.options import one_of
+
+COMMANDS: dict[str, Any] = {"train": Train, "match": Match, "agents": Agents, "bench": Bench}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and give its exit status."""
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if name in ("-h", "--help", "--version"):
+        print(jaxgames.__version__ if name == "--version" else _overview())
+        return 0
+    try:
+        command = _parse(name, rest)
+        _start_jax()
+        command()
+    except (ValueError, OSError) as error:
+        print(f"jaxgames: {error}", file=sys.stderr)
+        return 2 if isinstance(error, ValueError) else 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return 0
+
+
+def _overview() -> str:
+    commands = "\n".join(f"  {name:12}{command.__doc__}" for name, command in COMMANDS.items())
+    return f"usage: jaxgames COMMAND [--help]\n\n{jaxgames.__doc__}\n\n{commands}"
+
+
+def _parse(name: str, arguments: list[str]) -> Any:
+    command = COMMANDS[one_of("command", name, COMMANDS)]
+    flags = [*_flags(command), "--help"]
+    for flag in (argument.partition("=")[0] for argument in arguments if argument.startswith("--")):
+        one_of("option", flag.replace("_", "-"), flags)
+    return tyro.cli(
+        command,
+        prog=f"jaxgames {name}",
+        args=arguments,
+        config=(tyro.conf.FlagCreatePairsOff,),
+    )
+
+
+def _flags(command: Any) -> list[str]:
+    flags = []
+    for field in dataclasses.fields(command):
+        if dataclasses.is_dataclass(field.default_factory):
+            flags += _flags(field.default_factory)
+        elif not hasattr(field.type, "__metadata__"):  # as the positional ones have
+            flags.append(f"--{field.name.replace('_', '-')}")
+    return flags
+
+
+def _start_jax() -> None:
+    """Keep compiled programs between runs, and join the other processes if there are any."""
+    import jax
+
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "jaxgames")
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        jax.config.update("jax_compilation_cache_dir", str(cache))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    if address := os.environ.get("JAXGAMES_COORDINATOR"):
+        if not {"JAXGAMES_PROCESSES", "JAXGAMES_PROCESS"} <= set(os.environ):
+            raise ValueError(
+                "JAXGAMES_COORDINATOR needs JAXGAMES_PROCESSES and JAXGAMES_PROCESS too"
+            )
+        jax.distributed.initialize(
+            address,
+            num_processes=int(os.environ["JAXGAMES_PROCESSES"]),
+            process_id=int(os.environ["JAXGAMES_PROCESS"]),
+            coordinator_bind_address=address,
+            cluster_detection_method="deactivate",
+        )

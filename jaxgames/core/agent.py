@@ -1,0 +1,135 @@
+"""The contract of an agent."""
+
+import abc
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+
+from jaxgames.core import randomness
+from jaxgames.core.control import select
+from jaxgames.core.env import Env, View, as_action
+from jaxgames.core.options import check_options
+from jaxgames.core.randomness import KEY_SPEC
+
+
+class Analysis(NamedTuple):
+    """What a search or a network thinks of each move. Both have the shape of the side's mask."""
+
+    values: jax.Array  # float32, for the agent's side; -inf where it has no opinion
+    visits: jax.Array | None = None  # int32, from a search
+
+
+@dataclass(frozen=True, eq=False)
+class Agent(abc.ABC):
+    """A player of one side of one game. Subclass it and write `act`.
+
+    An agent is a pytree. Its attribute `weights`, if it has one, holds the leaves; all the others
+    are static and must be hashable. So new weights compile nothing, and a stack of agents vmaps.
+    """
+
+    env: Env[Any]
+    side: str
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        jax.tree_util.register_pytree_node(cls, _flatten, lambda *parts: _unflatten(cls, *parts))
+
+    def __post_init__(self) -> None:
+        self.env.side_index(self.side)
+        check_options(self)
+
+    @property
+    def fusable(self) -> bool:
+        """Whether a CPU can compile `act` into one loop with the game: see `game_by_game`."""
+        return False
+
+    @property
+    def workspace(self) -> int:
+        """The bytes that `act` needs for one game, if that is much."""
+        return 0
+
+    def init(self, key: jax.Array) -> Any:
+        """The memory that a game begins with."""
+        return ()
+
+    @abc.abstractmethod
+    def act(self, memory: Any, view: View[Any], key: jax.Array) -> tuple[Any, jax.Array]:
+        """The new memory, and the side's part of the action. Pure, and written for one game."""
+
+
+def _flatten(agent: Agent) -> tuple[list[Any], tuple[tuple[str, Any], ...]]:
+    static = dict(vars(agent))
+    weights = [static.pop("weights")] if "weights" in static else []
+    return weights, tuple(static.items())
+
+
+def _unflatten(cls: type[Agent], static: Any, weights: Any) -> Agent:
+    agent = object.__new__(cls)
+    vars(agent).update(static, **dict(zip(["weights"], weights, strict=False)))
+    return agent
+
+
+class Scripted(Agent):
+    """An agent of ours that follows a rule and remembers nothing."""
+
+    @property
+    def fusable(self) -> bool:
+        return self.env.fusable
+
+    def act(self, memory: Any, view: View[Any], key: jax.Array) -> tuple[Any, jax.Array]:
+        return memory, self.choose(view, randomness.word(key))
+
+    @abc.abstractmethod
+    def choose(self, view: View[Any], word: jax.Array) -> jax.Array:
+        """The side's part of the action, given a random word."""
+
+
+class RandomAgent(Scripted):
+    """Chooses uniformly among the legal moves."""
+
+    def choose(self, view: View[Any], word: jax.Array) -> jax.Array:
+        return randomness.choose(word, self.env.legal_actions(view))
+
+
+def ask(
+    env: Env[Any], side: str, agent: Agent, memory: Any, state: Any, key: jax.Array
+) -> tuple[Any, jax.Array]:
+    """Show an agent its view. Off its turn, what it says and what it remembers are dropped."""
+    new_memory, action = agent.act(memory, env.view(state, side), key)
+    answer = new_memory, as_action(action, env.action_spec(side).shape)
+    if env.simultaneous:
+        return answer
+    return select(env.to_move(state)[env.side_index(side)], answer, (memory, env.idle(side)))
+
+
+def as_agent(env: Env[Any], side: str, player: Any) -> Agent:
+    """Check that `player` can play `side`. Any object with `init` and `act` will do."""
+    if isinstance(player, type) or not (hasattr(player, "init") and hasattr(player, "act")):
+        raise ValueError(f"the {side} agent must be an object with init and act, got {player!r}")
+    if not isinstance(player, Agent):
+        # Fresh partials make it compile afresh, since the object may have changed.
+        return _Outsider(env, side, partial(player.init), partial(player.act))
+    own_env, own_side = getattr(player, "env", env), getattr(player, "side", side)
+    if type(own_env) is not type(env) or own_side != side:
+        raise ValueError(
+            f"an agent for {own_side} in {own_env.name} was given the "
+            f"place of {side}; the sides are {' and '.join(env.sides)}, in that order"
+        )
+    if jax.eval_shape(own_env.reset, KEY_SPEC) != jax.eval_shape(env.reset, KEY_SPEC):
+        raise ValueError(f"the {side} agent was made for {own_env}, which does not fit {env}")
+    return player
+
+
+@dataclass(frozen=True)
+class _Outsider(Agent):
+    its_init: Callable[..., Any]
+    its_act: Callable[..., tuple[Any, jax.Array]]
+
+    def init(self, key: jax.Array) -> Any:
+        return self.its_init(key)
+
+    def act(self, memory: Any, view: View[Any], key: jax.Array) -> tuple[Any, jax.Array]:
+        return self.its_act(memory, view, key)

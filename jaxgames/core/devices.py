@@ -1,0 +1,50 @@
+"""Spreading games over devices, and knowing beforehand what fits on them."""
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+
+GAMES = "games"  # the one axis of every mesh
+
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def mesh_of(devices: Sequence[Any]) -> Mesh:
+    """A mesh along which games are shared out."""
+    return Mesh(np.array(devices), (GAMES,))
+
+
+def bytes_in(tree: Any) -> int:
+    """The size of a pytree of arrays or of their specs."""
+    return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+
+
+def memory_limit() -> int:
+    """The bytes that one device has. CPU devices share the machine's, or its container's."""
+    if stats := jax.local_devices()[0].memory_stats():
+        return int(stats["bytes_limit"])
+    machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    container = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
+    return (
+        min(machine, machine if container == "max" else int(container)) // jax.local_device_count()
+    )
+
+
+def check_fits(needs: dict[str, int]) -> None:
+    """Refuse work that needs more than a device has. Keys say what, and which option to lower."""
+    if sum(needs.values()) > (limit := memory_limit()):
+        what = max(needs, key=lambda name: needs[name])
+        raise ValueError(
+            f"this needs {_gib(sum(needs.values()))} and a device has {_gib(limit)}: "
+            f"{_gib(needs[what])} is for {what}"
+        )
+
+
+def _gib(size: int) -> str:
+    return f"{size / 2**30:,.1f} GiB"

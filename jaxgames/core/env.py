@@ -1,0 +1,184 @@
+"""The contract of a game."""
+
+import abc
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+
+from jaxgames.core.options import one_of
+
+S = TypeVar("S")
+
+
+class TimeStep(NamedTuple):
+    """What one step gave."""
+
+    reward: jax.Array  # float32[2], one a side
+    terminated: jax.Array  # bool[] the rules have ended the game
+    truncated: jax.Array  # bool[] our cap on its length has
+    illegal: jax.Array  # bool[] the action was refused
+
+
+class ActionSpec(NamedTuple):
+    """A side's part of an action: int32[shape], each from 0 to `moves - 1`."""
+
+    shape: tuple[int, ...]
+    moves: int
+
+    @property
+    def mask_shape(self) -> tuple[int, ...]:
+        """The shape of the side's mask of legal moves."""
+        return (*self.shape, self.moves)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class View(Generic[S]):
+    """All that one side may know."""
+
+    side: str = field(metadata={"static": True})
+    known: S  # the state, with whatever the side may not know blanked out
+
+
+class Encoding(NamedTuple):
+    """One way to turn a view into a network's input: `encode(env, view)`.
+
+    With `describe`, the input is features for each entry of the mask, in an added last axis. Then
+    `encode` does the work that they share, and `describe(env, encoded, entry)` gives the features
+    of one entry, counted through the flattened mask. A network so skips the illegal moves.
+    """
+
+    encode: Callable[[Any, View[Any]], Any]
+    describe: Callable[[Any, Any, jax.Array], jax.Array] | None = None
+    version: int = 1  # goes up with any change of meaning, so that old weights are not misread
+
+
+def known(state: S | View[S]) -> S:
+    """The state in a view, or the state itself."""
+    return state.known if isinstance(state, View) else state
+
+
+class Env(abc.ABC, Generic[S]):
+    """A game for two sides, as pure functions of one state of type `S`. Batch them with `vmap`.
+
+    An env never changes and is hashable. It is a pytree with no leaves, so it can be passed to a
+    jitted function. The defaults below suit a game in turns with nothing hidden.
+    """
+
+    name: ClassVar[str]  # the class's, unless it is set
+    sides: ClassVar[tuple[str, str]]
+    encodings: ClassVar[Mapping[str, Encoding]]  # the first is the default
+
+    simultaneous: ClassVar[bool] = False  # agents are asked on every step, to move or not
+    wins_and_losses: ClassVar[bool] = False  # the score is 1 for a win and 0 for a loss
+    reward_unit: ClassVar[float] = 1.0  # a learner divides rewards by this
+    fusable: ClassVar[bool] = False  # see `batching.game_by_game`
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.name = getattr(cls, "name", cls.__name__)
+        jax.tree_util.register_static(cls)
+
+    @property
+    @abc.abstractmethod
+    def max_steps(self) -> int:
+        """A bound on the length of a game."""
+
+    @property
+    def turns_in_a_row(self) -> tuple[int, int] | None:
+        """If the sides never move together, the most turns that each can take in a row.
+
+        Optional. With it, batches go round by round, and each agent runs only on its own turns.
+        """
+        return None
+
+    @abc.abstractmethod
+    def reset(self, key: jax.Array) -> S:
+        """A new game."""
+
+    @abc.abstractmethod
+    def step(self, state: S, action: jax.Array, key: jax.Array) -> tuple[S, TimeStep]:
+        """Play one action. A finished game stays as it is and pays 0."""
+
+    @abc.abstractmethod
+    def legal_actions(self, state: S | View[S]) -> jax.Array:
+        """A mask, True for legal and never all False. For a view, that side's part."""
+
+    @abc.abstractmethod
+    def done(self, state: S) -> jax.Array:
+        """Whether the game is over."""
+
+    @abc.abstractmethod
+    def score(self, state: S) -> jax.Array:
+        """Side 0's score."""
+
+    @abc.abstractmethod
+    def to_move(self, state: S) -> jax.Array:
+        """bool[2]: which sides have something to decide now."""
+
+    @abc.abstractmethod
+    def action_spec(self, side: str) -> ActionSpec:
+        """A side's part of the action."""
+
+    @abc.abstractmethod
+    def join(self, action0: jax.Array, action1: jax.Array) -> jax.Array:
+        """The whole action, from both sides' parts. A side that is not to move gives `idle`."""
+
+    def idle(self, side: str) -> jax.Array:
+        """The part of a side that has nothing to decide."""
+        return jnp.zeros(self.action_spec(side).shape, jnp.int32)
+
+    def view(self, state: S, side: str) -> View[S]:
+        """All that `side` may know, and nothing else."""
+        return View(one_of("side", side, self.sides), state)
+
+    def sample_state(self, view: View[S], key: jax.Array) -> S:
+        """A state that is consistent with the view."""
+        return view.known
+
+    @partial(jax.jit, static_argnames="encoding")
+    def observe(self, view: View[S], encoding: str | None = None) -> jax.Array:
+        """A network's input, in one of the `encodings`."""
+        if not isinstance(view, View):
+            raise ValueError("observe takes a view, as given by env.view(state, side)")
+        encode, describe, _ = self.encodings[self.encoding_name(encoding)]
+        if describe is None:
+            return jnp.asarray(encode(self, view))
+        shape = self.action_spec(view.side).mask_shape
+        entries = jnp.arange(math.prod(shape), dtype=jnp.int32)
+        return jax.vmap(partial(describe, self, encode(self, view)))(entries).reshape(*shape, -1)
+
+    def observation_spec(self, side: str, encoding: str | None = None) -> jax.ShapeDtypeStruct:
+        """The shape and type of what `observe` gives to a side."""
+
+        def first_observation() -> jax.Array:
+            return self.observe(self.view(self.reset(jax.random.key(0)), side), encoding)
+
+        spec = jax.eval_shape(first_observation)
+        return jax.ShapeDtypeStruct(spec.shape, spec.dtype)
+
+    def encoding_name(self, encoding: str | None) -> str:
+        """The name if the game has that encoding; for None, the default's."""
+        default = next(iter(self.encodings))
+        return default if encoding is None else one_of("encoding", encoding, self.encodings)
+
+    def side_index(self, side: str) -> int:
+        """0 or 1."""
+        return self.sides.index(one_of("side", side, self.sides))
+
+
+def as_action(action: Any, shape: tuple[int, ...]) -> jax.Array:
+    """Check an action's type and shape, and make it int32."""
+    array = jnp.asarray(action)
+    if array.shape != shape or not jnp.issubdtype(array.dtype, jnp.integer):
+        raise ValueError(
+            f"an action is integers of shape {shape}, got {array.dtype} of shape {array.shape}"
+            "; to step a batch, use jax.vmap"
+        )
+    narrow = array.astype(jnp.int32)
+    return narrow if array.dtype.itemsize <= 4 else jnp.where(narrow == array, narrow, -1)

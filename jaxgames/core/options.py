@@ -1,0 +1,78 @@
+"""Options of games, agents and training: declared on a dataclass, and checked in one place."""
+
+import dataclasses
+import inspect
+import math
+import numbers
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+LARGEST_INT = 2**31 - 1
+LARGEST_SEED = 2**32 - 1
+
+
+def option(default: T, help: str, low: float = 0, high: float = LARGEST_INT) -> T:
+    """A dataclass field that users may set. A number must lie from `low` to `high`."""
+    return dataclasses.field(default=default, metadata={"help": help, "range": (low, high)})
+
+
+def check_options(instance: Any) -> None:
+    """Check every `option` of a dataclass, and turn NumPy numbers into plain ones."""
+    for field in dataclasses.fields(instance):
+        if "range" in field.metadata:
+            value = getattr(instance, field.name)
+            plain = _checked(field.name, value, field.default, *field.metadata["range"])
+            object.__setattr__(instance, field.name, plain)
+
+
+def _checked(name: str, value: Any, default: Any, low: float, high: float) -> Any:
+    match default:
+        case bool():
+            if value not in (True, False):
+                raise ValueError(f"{name} must be true or false, got {value!r}")
+            return bool(value)
+        case int():
+            return whole_number(name, value, low, high)
+        case float():
+            if isinstance(value, bool) or not isinstance(value, numbers.Real):
+                value = repr(value)
+            elif math.isfinite(value) and low <= float(value) <= high:
+                return float(value)
+            raise ValueError(f"{name} must be a number from {low:g} to {high:g}, got {value}")
+        case tuple():
+            parts = value if isinstance(value, list | tuple) else [value]
+            return tuple(whole_number(f"each of {name}", part, low, high) for part in parts)
+    return value
+
+
+def whole_number(name: str, value: Any, low: float = 0, high: float = LARGEST_INT) -> int:
+    """`value` as an int, or a ValueError that gives the range."""
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high and value == int(value)):
+        raise ValueError(f"{name} must be a whole number from {low:,} to {high:,}, got {value!r}")
+    return int(value)
+
+
+def one_of(kind: str, name: object, valid: Collection[str]) -> str:
+    """`name` if it is valid, and otherwise a ValueError that lists what is."""
+    if not isinstance(name, str) or name not in valid:
+        choices = f"choose from {', '.join(valid)}" if valid else "there are none"
+        raise ValueError(f"unknown {kind} {name!r}; {choices}")
+    return name
+
+
+def options_of(factory: Callable[..., Any]) -> dict[str, Any]:
+    """The arguments of a class or function that have defaults, with those."""
+    parameters = inspect.signature(factory).parameters.values()
+    return {each.name: each.default for each in parameters if each.default is not each.empty}
+
+
+def build(name: str, factory: Callable[..., T], *args: Any, options: Mapping[str, Any]) -> T:
+    """Call `factory`, refusing unknown options by name."""
+    parameters = inspect.signature(factory).parameters.values()
+    if not any(each.kind is each.VAR_KEYWORD for each in parameters):
+        for given in options:
+            one_of(f"{name} option", given, options_of(factory))
+    return factory(*args, **options)

@@ -1,0 +1,1 @@
+"""Ghostbusters, the hidden-movement game on Scotland Yard's map."""

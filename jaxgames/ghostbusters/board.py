@@ -1,0 +1,148 @@
+"""From a list of passages to the tables that the rules and the players read.
+
+Stations are numbered as printed, from 1. Row 0 of each table stands for an unknown station.
+An *action* numbers the moves out of a station: first those paid with an ordinary token, by
+destination and token, then those paid with a portal token. Sets of actions or stations are bit sets.
+"""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxgames.core import bitset
+from jaxgames.core.graph import UNREACHABLE, distances
+from jaxgames.core.table import Table
+from jaxgames.ghostbusters.passages import Passages, read_passages
+from jaxgames.ghostbusters.tokens import KINDS, NO_TOKEN, ORDINARY, PORTAL
+
+UNKNOWN = 0
+RINGS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Board:
+    """A map of stations."""
+
+    passages: Passages
+    stations: int
+    moves: int  # the most out of one station; this number is also the action that passes
+    buster_moves: int  # the most that need no portal token
+
+    starts: Table  # [n] the start stations
+    destination: Table  # [station, action] the station itself for a pass, 0 for an unused action
+    token: Table  # [station, action] the kind paid, or -1
+    price: Table  # [station, action] the same as a stock
+    payable: Table  # [station, kinds held] the set of actions that those kinds pay for
+    leading_to: Table  # [station, other] the set of actions that lead there
+    degree: Table  # [station, kind] its walk, sewage and tunnel passages
+    spread: Table  # [kind, place, byte] the set that a token leads to from eight stations of a set
+    travel: Table  # [kinds held, station, other] the least moves with those; 255 if there is no way
+    within: Table  # [station, kinds held, radius] the set of stations at most 0 to 4 moves away
+    distance: Table  # [station, other] the least moves without portal passages
+    distance_bits: Table  # [station, bit] the set of stations whose distance has that bit
+
+    def total_distance(self, station: jax.Array, others: jax.Array) -> jax.Array:
+        """The sum of the distances from a station to those of a set."""
+        counts = bitset.count(self.distance_bits[station] & others)
+        return (counts << np.arange(counts.shape[-1], dtype=np.int32)).sum(-1, dtype=jnp.int32)
+
+    def least_distance(self, station: jax.Array, others: jax.Array) -> jax.Array:
+        """The distance from a station to the nearest of a set, found from its highest bit down."""
+        planes, least = self.distance_bits[station], jnp.int32(0)
+        for bit in reversed(range(planes.shape[-2])):
+            nearer = others & ~planes[..., bit, :]
+            none = bitset.is_empty(nearer)
+            least, others = 2 * least + none, jnp.where(none[..., None], others, nearer)
+        return least
+
+
+@functools.cache
+def london() -> Board:
+    """The 199 stations of Scotland Yard's map."""
+    return load_board(Path(__file__).parent / "data" / "london.txt")
+
+
+def load_board(path: Path) -> Board:
+    """Read a board file and work out its tables."""
+    passages = read_passages(path)
+    a, b, kind = np.array(list(passages.lines)).T
+    size = int(b.max()) + 1
+    leads = np.zeros((len(KINDS), size, size), bool)  # [token, from, to]
+    leads[kind, a, b] = leads[kind, b, a] = True
+    leads[PORTAL] = leads.any(axis=0)
+    _check(passages, leads[PORTAL])
+
+    destination, token = _actions(leads)
+    held = np.arange(16)[:, None] >> np.arange(len(KINDS)) & 1 == 1  # [kinds held, kind]
+    moves = destination.shape[1] - 1
+    pays = held[:, token[:, :moves]].swapaxes(0, 1) & (token[:, None, :moves] != NO_TOKEN)
+    arrives = destination[:, None, :moves] == np.arange(size)[:, None]
+    by_kinds = [_distances(leads[kinds].any(axis=0)) for kinds in held[: ORDINARY + 2]]
+    travel = np.stack(by_kinds + by_kinds[-1:] * ORDINARY)  # a portal token pays for anything
+    distance = np.where(
+        travel[ORDINARY] == UNREACHABLE, travel[ORDINARY].max() + 1, travel[ORDINARY]
+    )
+    travel = np.where(travel == UNREACHABLE, 255, travel.clip(max=255))
+    bits = np.arange(int(distance.max()).bit_length())
+    return Board(
+        passages=passages,
+        stations=size - 1,
+        moves=moves,
+        buster_moves=max(1, int(leads[:PORTAL].sum(axis=(0, 2)).max())),
+        starts=Table(sorted(passages.starts or range(1, size))),
+        destination=Table(destination),
+        token=Table(token),
+        price=Table(np.where(token == NO_TOKEN, 0, 256 ** token.clip(0)).astype(np.uint32)),
+        payable=Table(bitset.pack(pays)),
+        leading_to=Table(bitset.pack(arrives)),
+        degree=Table(leads[:PORTAL].sum(axis=2).T),
+        spread=Table(_spread(bitset.pack(leads))),
+        travel=Table(travel),
+        within=Table(np.stack([bitset.pack(travel <= r).swapaxes(0, 1) for r in range(RINGS)], 2)),
+        distance=Table(distance),
+        distance_bits=Table(bitset.pack(distance[:, None] >> bits[:, None] & 1 == 1)),
+    )
+
+
+def _check(passages: Passages, joined: NDArray[np.bool_]) -> None:
+    first = min(passages.lines)[0]
+    cut_off = _distances(joined)[first] == UNREACHABLE
+    for (a, _, _), line in passages.lines.items():
+        if cut_off[a]:
+            message = f"station {a} is cut off from station {first}"
+            raise ValueError(f"{passages.source}, line {line}: {message}")
+    served = set(np.flatnonzero(joined.any(axis=1)).tolist())
+    if missing := (set(range(1, len(joined))) | passages.starts | set(passages.places)) - served:
+        raise ValueError(f"{passages.source}: station {min(missing)} has no passage")
+
+
+def _actions(leads: NDArray[np.bool_]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The destination and the token of each action, with a last column for the pass."""
+    size, moves = leads.shape[1], leads.sum(axis=(0, 2)).max()
+    destination, token = np.full((size, moves + 1), UNKNOWN), np.full((size, moves + 1), NO_TOKEN)
+    destination[:, moves] = np.arange(size)
+    for station in range(size):
+        to, kind = np.nonzero(leads[:, station].T)
+        order = np.argsort(kind == PORTAL, kind="stable")
+        destination[station, : len(to)], token[station, : len(to)] = to[order], kind[order]
+    return destination, token
+
+
+def _distances(joined: NDArray[np.bool_]) -> NDArray[np.int64]:
+    neighbours = np.sort(np.where(joined, np.arange(len(joined)), -1), axis=1)[:, ::-1]
+    return distances(neighbours[:, : max(1, joined.sum(axis=1).max())], range(len(joined)))
+
+
+def _spread(leads: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    """[kind, place, 256, words]: entry `i` unites the rows of the eight stations that its bits name."""
+    kinds, size, words = leads.shape
+    in_eights = np.pad(leads, ((0, 0), (0, -size % 8), (0, 0))).reshape(kinds, -1, 8, 1, words)
+    unions = np.zeros_like(in_eights[:, :, 0])
+    for bit in range(8):
+        unions = np.concatenate([unions, unions | in_eights[:, :, bit]], axis=2)
+    return unions

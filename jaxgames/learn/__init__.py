@@ -1,0 +1,1 @@
+"""One DQN and its run folders, which know no game."""

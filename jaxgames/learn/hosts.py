@@ -1,0 +1,48 @@
+"""Keeping the processes of a run in step. Only the first one reads or writes files."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+T = TypeVar("T")
+
+
+def any_host(*flags: bool) -> list[bool]:
+    """For each flag, whether any process has set it."""
+    if jax.process_count() == 1:
+        return list(flags)
+    return [bool(flag) for flag in multihost_utils.process_allgather(np.array(flags)).any(axis=0)]
+
+
+def on_first_host(work: Callable[[], T]) -> T | None:
+    """Do some work on the first process alone. If it fails, the others fail too and do not hang."""
+    failed = True
+    try:
+        result = work() if jax.process_index() == 0 else None
+        failed = False
+    finally:
+        (any_failed,) = any_host(failed)
+    if any_failed:
+        raise ValueError("the first process has stopped; its message says why")
+    return result
+
+
+def from_first_host(tree: T) -> T:
+    """The first process's arrays. The others give any of the same shapes."""
+    shared: T = tree if jax.process_count() == 1 else multihost_utils.broadcast_one_to_all(tree)
+    return shared
+
+
+def to_numpy(tree: T) -> T:
+    """Whole arrays, wherever their shards are."""
+
+    def whole(array: Any) -> Any:
+        if array.is_fully_addressable or array.is_fully_replicated:
+            return np.asarray(array)
+        return multihost_utils.process_allgather(array, tiled=True)
+
+    gathered: T = jax.tree.map(whole, tree)
+    return gathered

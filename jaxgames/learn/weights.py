@@ -1,0 +1,117 @@
+"""Weights files: safetensors, with a JSON record of what the weights are for. Loading runs no code."""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError, safe_open
+
+from jaxgames.core.env import Env
+from jaxgames.core.files import check_format, write_atomically
+from jaxgames.learn.agent import QAgent
+from jaxgames.learn.folder import AGENT
+from jaxgames.learn.networks import MLP, default_network
+
+FORMAT = 1
+_RECORD = "jaxgames"  # one entry, since safetensors writes several in no fixed order
+
+
+def describe(agent: QAgent) -> dict[str, Any]:
+    """What an agent's weights are for, as JSON."""
+    env, network = agent.env, agent.network
+    shape: dict[str, Any] = {"module": type(network).__name__}
+    if isinstance(network, MLP):
+        shape = {"hidden": list(network.hidden)}
+    return {
+        "game": env.name,
+        "game_options": describe_options(env),
+        "side": agent.side,
+        "encoding": agent.encoding,
+        "encoding_version": env.encodings[agent.encoding].version,
+        "network": shape,
+    }
+
+
+def describe_options(instance: Any) -> dict[str, Any]:
+    """A dataclass's settings as JSON, without any weights."""
+    fields = dataclasses.fields(instance) if dataclasses.is_dataclass(instance) else ()
+    settings = {
+        f.name: getattr(instance, f.name) for f in fields if f.default is not dataclasses.MISSING
+    }
+    plain: dict[str, Any] = json.loads(json.dumps(settings, default=str))
+    return plain
+
+
+def save(agent: QAgent, path: str | Path) -> None:
+    """Write an agent to a file."""
+    tensors = {name: np.array(leaf, order="C") for name, leaf in _by_name(agent.weights).items()}
+    record = json.dumps({"format": FORMAT, **describe(agent)})
+    write_atomically(Path(path), safetensors.numpy.save(tensors, {_RECORD: record}))
+
+
+def load(env: Env[Any], side: str, path: Path, network: nn.Module | None = None) -> QAgent:
+    """Read a file or a run folder. A user's own network must be given again: files hold no code."""
+    if path.is_dir():
+        if not (path / AGENT).is_file():
+            raise ValueError(f"{path} has no {AGENT}, so it is no run folder or has not saved yet")
+        path = path / AGENT
+    record, tensors = _read(path)
+    try:
+        encoding, network = _check(env, side, record, network)
+    except (KeyError, TypeError) as error:
+        raise ValueError(f"{path} has a damaged record: {error!r}") from None
+    except ValueError as error:
+        raise ValueError(f"{path} {error}") from None
+
+    expected = jax.eval_shape(network.init, jax.random.key(0), env.observation_spec(side, encoding))
+    shapes = {name: leaf.shape for name, leaf in _by_name(expected).items()}
+    found = {name: tensor.shape for name, tensor in tensors.items()}
+    for name in sorted(shapes | found):
+        if shapes.get(name) != found.get(name):
+            raise ValueError(
+                f"{path} does not fit this network and game: {name} has the shape "
+                f"{found.get(name)}, and should have {shapes.get(name)}"
+            )
+    weights = jax.tree.structure(expected).unflatten(jnp.asarray(tensors[name]) for name in shapes)
+    return QAgent(env, side, encoding, network, weights)
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    try:
+        with safe_open(path, "numpy") as file:
+            record = json.loads((file.metadata() or {})[_RECORD])
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (SafetensorError, json.JSONDecodeError) as error:
+        raise ValueError(f"{path} is cut short or is no safetensors file ({error})") from None
+    except KeyError:
+        raise ValueError(f"{path} was not written by jaxgames") from None
+    check_format(path, record, FORMAT)
+    return record, tensors
+
+
+def _check(
+    env: Env[Any], side: str, record: dict[str, Any], network: nn.Module | None
+) -> tuple[str, nn.Module]:
+    if (record["game"], record["side"]) != (env.name, side):
+        held = f"{record['side']} in {record['game']}"
+        raise ValueError(f"holds weights for {held}, not for {side} in {env.name}")
+    name, version = record["encoding"], record["encoding_version"]
+    if name not in env.encodings or env.encodings[name].version != version:
+        raise ValueError(
+            f"needs version {version} of the encoding {name!r}, which {env.name} lacks"
+        )
+    if network is None and "module" in record["network"]:
+        module = record["network"]["module"]
+        raise ValueError(f"holds a {module}; load it with jaxgames.agent(..., network={module}())")
+    return name, network or default_network(env, side, name, tuple(record["network"]["hidden"]))
+
+
+def _by_name(weights: Any) -> dict[str, Any]:
+    leaves = jax.tree.leaves_with_path(weights)
+    return {jax.tree_util.keystr(path, simple=True, separator="/"): leaf for path, leaf in leaves}

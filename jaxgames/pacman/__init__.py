@@ -1,0 +1,1 @@
+"""Ms Pac-Man vs Ghost Team."""

@@ -1,0 +1,121 @@
+"""Ms Pac-Man vs Ghost Team behind the `Env` contract."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import jax
+import jax.numpy as jnp
+
+from jaxgames.core import bitset, randomness
+from jaxgames.core.batching import game_by_game
+from jaxgames.core.env import ActionSpec, Encoding, Env, TimeStep, View, as_action, known
+from jaxgames.core.options import check_options, option
+from jaxgames.pacman import observations
+from jaxgames.pacman.maze import MOVES, NEUTRAL, Mazes, classic_mazes
+from jaxgames.pacman.rules import GHOSTS, Rules, State
+
+MOST_TICKS = 1_000_000  # the score of so long a game still fits an int32
+
+
+@dataclass(frozen=True)
+class MsPacMan(Env[State]):
+    """Ms Pac-Man against four ghosts, by the rules of the CEC 2011 competition.
+
+    Action: int32[5], her request and then those of ghosts 0 to 3, with 0 up, 1 right, 2 down,
+    3 left and 4 neutral. All five are always accepted, so the mask, bool[5, 5], is only advice.
+    Any other value acts as neutral and sets `illegal`.
+
+    Reward: (points, -points). The game terminates when she has no life left, and is truncated
+    after `max_ticks`. Nothing is hidden.
+    """
+
+    level_limit: int = option(2000, "ticks after which a level ends", 1, MOST_TICKS)
+    reversal_chance: float = option(0.005, "chance on each tick that all ghosts reverse", 0, 1)
+    max_ticks: int = option(30_000, "ticks after which the game is truncated", 1, MOST_TICKS)
+
+    name = "ms_pacman"
+    sides = ("pacman", "ghosts")
+    encodings = {"vector": Encoding(lambda env, view: observations.vector(env.rules, view.known))}
+    simultaneous = True
+    reward_unit = 100.0
+    fusable = True
+
+    def __post_init__(self) -> None:
+        check_options(self)
+
+    @property
+    def mazes(self) -> Mazes:
+        """The tables of the mazes."""
+        return classic_mazes()
+
+    @cached_property
+    def rules(self) -> Rules:
+        """The rules, which take their chance as an argument."""
+        return Rules(self.mazes, self.level_limit, self.reversal_chance)
+
+    @property
+    def max_steps(self) -> int:
+        return self.max_ticks
+
+    @jax.jit
+    def reset(self, key: jax.Array) -> State:
+        return self.rules.begin()
+
+    @jax.jit
+    def step(self, state: State, action: jax.Array, key: jax.Array) -> tuple[State, TimeStep]:
+        action = as_action(action, (1 + GHOSTS,))
+        valid = (action >= 0) & (action < MOVES)
+        requests = jnp.where(valid, action, NEUTRAL)
+        live = ~self.done(state)
+        after = game_by_game(live, self._tick, state, requests, randomness.word(key))
+        points = (after.score - state.score).astype(jnp.float32)
+        terminated = after.lives == 0
+        return after, TimeStep(
+            reward=jnp.stack([points, 0 - points]),
+            terminated=terminated,
+            truncated=self.done(after) & ~terminated,
+            illegal=live & ~valid.all(),
+        )
+
+    def _tick(self, state: State, requests: jax.Array, word: jax.Array) -> State:
+        return self.rules.tick(state, requests[0], requests[1:], self.rules.chance(word))
+
+    @jax.jit
+    def legal_actions(self, state: State | View[State]) -> jax.Array:
+        game = known(state)
+        stands = self.mazes.step[game.pacman, NEUTRAL] == game.pacman
+        hers = self.mazes.exits[game.pacman] | stands.astype(jnp.int32) << NEUTRAL
+        theirs = jnp.where(self.rules.due(game), self.mazes.options[game.ghosts], 1 << NEUTRAL)
+        if isinstance(state, View):
+            return moves_in(hers if state.side == "pacman" else theirs)
+        return moves_in(self.join(hers, theirs))
+
+    def done(self, state: State | View[State]) -> jax.Array:
+        return (known(state).lives == 0) | (known(state).total_time >= self.max_ticks)
+
+    def score(self, state: State | View[State]) -> jax.Array:
+        return known(state).score
+
+    def to_move(self, state: State | View[State]) -> jax.Array:
+        live = ~self.done(state)
+        return jnp.stack([live, live & self.rules.due(known(state)).any()])
+
+    def action_spec(self, side: str) -> ActionSpec:
+        return ActionSpec((GHOSTS,) if self.side_index(side) else (), MOVES)
+
+    def join(self, action0: jax.Array, action1: jax.Array) -> jax.Array:
+        return jnp.concatenate([as_action(action0, ())[None], as_action(action1, (GHOSTS,))])
+
+    def idle(self, side: str) -> jax.Array:
+        return jnp.full(self.action_spec(side).shape, NEUTRAL, jnp.int32)
+
+    @jax.jit
+    def positions(self, state: State | View[State]) -> jax.Array:
+        """int32[5, 2]: (x, y) of her, and then of the ghosts."""
+        poses = self.join(known(state).pacman, known(state).ghosts)
+        return jnp.stack([self.mazes.x[poses], self.mazes.y[poses]], axis=-1)
+
+
+def moves_in(bits: jax.Array) -> jax.Array:
+    """bool[..., 5] from moves given as bits."""
+    return bitset.unpack(bits.astype(jnp.uint32)[..., None], MOVES)

@@ -1,0 +1,94 @@
+"""Games and their agents, by name."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from jaxgames.core.agent import RandomAgent
+from jaxgames.core.env import Env
+from jaxgames.core.options import build, one_of
+from jaxgames.ghostbusters import players as ghostbusters
+from jaxgames.ghostbusters.env import Ghostbusters
+from jaxgames.ghostbusters.search import GhostbustersSearch
+from jaxgames.pacman import players as pacman
+from jaxgames.pacman.cautious import Cautious
+from jaxgames.pacman.env import MsPacMan
+from jaxgames.pacman.search import PacmanSearch
+from jaxgames.search.agent import Search
+
+Factories = Mapping[str, Callable[..., Any]]  # by name; each takes the env, the side and options
+
+FOR_ANY_GAME: Factories = {"random": RandomAgent, "mcts": Search}
+
+
+class _Entry(NamedTuple):
+    factory: Callable[..., Env[Any]]
+    agents: Mapping[str, Factories]
+
+
+_GAMES: dict[str, _Entry] = {}
+_MADE_BY: dict[str, str] = {}  # an env's own name, to the name that it was registered under
+
+
+def register(
+    name: str, factory: Callable[..., Env[Any]], agents: Mapping[str, Factories] | None = None
+) -> None:
+    """Add a game. `factory(**options)` makes its env.
+
+    `agents` maps each side to its agents by name, each made as `agent(env, side, **options)`.
+    Every game also gets `random` and `mcts`, unless it brings its own.
+    """
+    if name in _GAMES and _GAMES[name].factory.__module__.startswith(f"{__package__}."):
+        raise ValueError(f"{name!r} is one of the library's own games; choose another name")
+    _GAMES[name] = _Entry(factory, agents or {})
+    _MADE_BY[getattr(factory, "name", name)] = name
+
+
+def games() -> list[str]:
+    """The names that `make` knows."""
+    return list(_GAMES)
+
+
+def make(name: str, /, **options: Any) -> Env[Any]:
+    """The env of a game, with any options of its rules."""
+    entry = _GAMES[one_of("game", name, _GAMES)]
+    env = build(name, entry.factory, options=options)
+    for side in entry.agents:
+        env.side_index(side)
+    _MADE_BY[env.name] = name
+    return env
+
+
+def agents_of(env: Env[Any], side: str) -> Factories:
+    """The agents that can play a side."""
+    env.side_index(side)
+    own = _GAMES[_MADE_BY[env.name]].agents.get(side, {}) if env.name in _MADE_BY else {}
+    return {**own, **{name: agent for name, agent in FOR_ANY_GAME.items() if name not in own}}
+
+
+register(
+    "ms_pacman",
+    MsPacMan,
+    {
+        "pacman": {
+            "random": pacman.Random,
+            "nonreverse": pacman.NonReverse,
+            "pill_eater": pacman.PillEater,
+            "cautious": Cautious,
+            "mcts": PacmanSearch,
+        },
+        "ghosts": {"random": pacman.Random, "legacy": pacman.Legacy, "mcts": PacmanSearch},
+    },
+)
+register(
+    "ghostbusters",
+    Ghostbusters,
+    {
+        "ghost": {"random": RandomAgent, "evade": ghostbusters.Evade, "mcts": GhostbustersSearch},
+        "busters": {
+            "random": RandomAgent,
+            "chase_nearest": ghostbusters.ChaseNearest,
+            "chase_total": ghostbusters.ChaseTotal,
+            "mcts": GhostbustersSearch,
+        },
+    },
+)

@@ -1,0 +1,1 @@
+"""One batched tree search, which knows no game."""
