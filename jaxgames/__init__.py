@@ -8,7 +8,8 @@ if TYPE_CHECKING:
     from jaxgames.api import agent, match, train
     from jaxgames.arena.result import MatchResult
     from jaxgames.core.agent import Agent, Analysis
-    from jaxgames.core.env import ActionSpec, Encoding, Env, TimeStep, View
+    from jaxgames.core.encoding import Encoding
+    from jaxgames.core.env import ActionSpec, Env, TimeStep, View
     from jaxgames.learn.config import Config
     from jaxgames.registry import games, make, register
 
@@ -38,7 +39,8 @@ _HOMES = {
     "api": ("agent", "match", "train"),
     "arena.result": ("MatchResult",),
     "core.agent": ("Agent", "Analysis"),
-    "core.env": ("ActionSpec", "Encoding", "Env", "TimeStep", "View"),
+    "core.encoding": ("Encoding",),
+    "core.env": ("ActionSpec", "Env", "TimeStep", "View"),
     "learn.config": ("Config",),
     "registry": ("games", "make", "register"),
 }

@@ -2,7 +2,7 @@
 
 import abc
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 
+from jaxgames.core.encoding import Encoding, as_array
 from jaxgames.core.options import one_of
 
 S = TypeVar("S")
@@ -43,19 +44,6 @@ class View(Generic[S]):
 
     side: str = field(metadata={"static": True})
     known: S  # the state, with whatever the side may not know blanked out
-
-
-class Encoding(NamedTuple):
-    """One way to turn a view into a network's input: `encode(env, view)`.
-
-    With `describe`, the input is features for each entry of the mask, in an added last axis. Then
-    `encode` does the work that they share, and `describe(env, encoded, entry)` gives the features
-    of one entry, counted through the flattened mask. A network so skips the illegal moves.
-    """
-
-    encode: Callable[[Any, View[Any]], Any]
-    describe: Callable[[Any, Any, jax.Array], jax.Array] | None = None
-    version: int = 1  # goes up with any change of meaning, so that old weights are not misread
 
 
 def known(state: S | View[S]) -> S:
@@ -148,10 +136,11 @@ class Env(abc.ABC, Generic[S]):
             raise ValueError("observe takes a view, as given by env.view(state, side)")
         encode, describe, _ = self.encodings[self.encoding_name(encoding)]
         if describe is None:
-            return jnp.asarray(encode(self, view))
+            return as_array(encode(self, view))
         shape = self.action_spec(view.side).mask_shape
         entries = jnp.arange(math.prod(shape), dtype=jnp.int32)
-        return jax.vmap(partial(describe, self, encode(self, view)))(entries).reshape(*shape, -1)
+        rows = jax.vmap(partial(describe, self, encode(self, view)))(entries)
+        return jax.vmap(as_array)(rows).reshape(*shape, -1)
 
     def observation_spec(self, side: str, encoding: str | None = None) -> jax.ShapeDtypeStruct:
         """The shape and type of what `observe` gives to a side."""

@@ -48,7 +48,7 @@ class Board:
 
     def total_distance(self, station: jax.Array, others: jax.Array) -> jax.Array:
         """The sum of the distances from a station to those of a set."""
-        counts = bitset.count(self.distance_bits[station] & others)
+        counts = bitset.count(self.distance_bits[station] & others[..., None, :])
         return (counts << np.arange(counts.shape[-1], dtype=np.int32)).sum(-1, dtype=jnp.int32)
 
     def least_distance(self, station: jax.Array, others: jax.Array) -> jax.Array:

@@ -11,7 +11,8 @@ from jax.typing import ArrayLike
 from jaxgames.core import bitset, randomness
 from jaxgames.core.batching import game_by_game
 from jaxgames.core.control import when
-from jaxgames.core.env import ActionSpec, Encoding, Env, TimeStep, View, as_action, known
+from jaxgames.core.encoding import Encoding
+from jaxgames.core.env import ActionSpec, Env, TimeStep, View, as_action, known
 from jaxgames.core.options import one_of
 from jaxgames.ghostbusters import features, knowledge, observations
 from jaxgames.ghostbusters.board import UNKNOWN, Board, london

@@ -1,6 +1,7 @@
 """The "moves" observation of Ghostbusters: float32 features of what each action would lead to.
 
-They are distances and counts, scaled to about 0 to 1. None names a station, so they suit any board.
+They are distances and counts, scaled to about 0 to 1, and then the destination, one-hot. That lets
+a network learn which places are good to hide in, which no count here captures.
 """
 
 from collections.abc import Sequence
@@ -11,9 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxgames.core import bitset
+from jaxgames.core.encoding import Features, as_vector
 from jaxgames.core.env import View
 from jaxgames.ghostbusters import knowledge, tokens
-from jaxgames.ghostbusters.board import RINGS, Board
+from jaxgames.ghostbusters.board import RINGS, UNKNOWN, Board
 from jaxgames.ghostbusters.observations import clock
 from jaxgames.ghostbusters.rules import GHOST, Rules, State
 from jaxgames.ghostbusters.tokens import KINDS, ORDINARY, PORTAL
@@ -29,6 +31,8 @@ class Situation(NamedTuple):
     stock: jax.Array  # uint32[]
     busters: jax.Array  # [busters] their stations
     kinds: jax.Array  # [busters] the kinds of token that each holds; none for the mover
+    tokens: jax.Array  # float32[busters, 3] how many of each, scaled
+    last_seen: jax.Array  # []
     guarded: jax.Array  # [radius, words] the stations that those can get to in so many moves
     common: jax.Array  # float32[n] features that are the same for all actions
 
@@ -56,16 +60,25 @@ def survey(rules: Rules, view: View[State]) -> GhostsSituation | BustersSituatio
     busters = state.stations[1:]
     others = np.arange(1, 1 + rules.busters) != mover
     kinds = jnp.where(others, tokens.kinds_held(state.stocks[1:]), 0)
+    counts = state.tokens[1:, :PORTAL].astype(jnp.float32) / 6
     common = [
         clock(rules, state),
-        state.tokens[1:, :PORTAL].mean(axis=0, dtype=jnp.float32) / 10,
-        (state.tokens[1:, :PORTAL] > 0).mean(axis=0, dtype=jnp.float32),
+        counts.mean(axis=0),
+        (counts > 0).mean(axis=0, dtype=jnp.float32),
         _log_count(state.possible),
-        mover / rules.busters if view.side == "busters" else jnp.zeros(0),
     ]
+    if view.side == "busters":
+        common += [mover / rules.busters, jnp.minimum(state.tokens[GHOST], 4) / 4]
     guarded = bitset.union(board.within[busters, kinds])
     situation = Situation(
-        state.stations[mover], state.stocks[mover], busters, kinds, guarded, _vector(common)
+        origin=state.stations[mover],
+        stock=state.stocks[mover],
+        busters=busters,
+        kinds=kinds,
+        tokens=counts,
+        last_seen=state.last_seen,
+        guarded=guarded,
+        common=as_vector(common),
     )
     if view.side == "ghost":
         possible = knowledge.after_hidden_move(board, state, _KINDS)
@@ -76,7 +89,7 @@ def survey(rules: Rules, view: View[State]) -> GhostsSituation | BustersSituatio
 
 def describe(
     board: Board, surveyed: GhostsSituation | BustersSituation, action: jax.Array
-) -> jax.Array:
+) -> Features:
     """The features of one action."""
     now = surveyed.situation
     to, token = board.destination[now.origin, action], board.token[now.origin, action]
@@ -86,14 +99,25 @@ def describe(
         token == _KINDS,
         jnp.minimum(tokens.counts(stock), 6) / 6,
         board.degree[to] / 5,
-        moves_away.min() / 4,
+        _nearest(moves_away, now.tokens),
+        jnp.where(now.last_seen == UNKNOWN, 0, board.distance[now.last_seen, to] + 1) / 4,
         moves_away.mean(dtype=jnp.float32) / 4,
         (moves_away[:, None] <= np.arange(1, RINGS)).sum(axis=0, dtype=jnp.int32) / 2,
         now.common,
     ]
     if isinstance(surveyed, GhostsSituation):
-        return _vector([*of_any_move, *_of_a_flight(board, surveyed, to, token, stock)])
-    return _vector([*of_any_move, *_of_a_chase(board, surveyed, to, stock)])
+        own = _of_a_flight(board, surveyed, to, token, stock)
+    else:
+        own = _of_a_chase(board, surveyed, to, stock)
+    return Features(as_vector([*of_any_move, *own]), to[None], board.stations + 1)
+
+
+def _nearest(moves_away: jax.Array, counts: jax.Array) -> jax.Array:
+    """[3, 4]: the distance and the tokens of the three nearest busters."""
+    order = moves_away * len(moves_away) + np.arange(len(moves_away), dtype=np.int32)
+    rank = (order[:, None] > order).sum(axis=1, dtype=jnp.int32)
+    facts = jnp.concatenate([moves_away[:, None].astype(jnp.float32) / 3, counts], axis=1)
+    return sum(jnp.where(r == np.arange(3)[:, None], f, 0) for r, f in zip(rank, facts, strict=True))
 
 
 def _of_a_flight(
@@ -130,10 +154,6 @@ def _of_a_chase(
         board.total_distance(to, possible) / doubt / 3,
         board.least_distance(to, possible) / 3,
     ]
-
-
-def _vector(parts: Sequence[jax.Array]) -> jax.Array:
-    return jnp.concatenate([part.astype(jnp.float32).ravel() for part in parts])
 
 
 def _log_count(stations: jax.Array) -> jax.Array:

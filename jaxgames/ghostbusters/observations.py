@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxgames.core import bitset
+from jaxgames.core.encoding import as_vector
 from jaxgames.ghostbusters.rules import Rules, State
 from jaxgames.ghostbusters.tokens import KINDS
 
@@ -21,7 +22,7 @@ def vector(rules: Rules, state: State) -> jax.Array:
         state.player == np.arange(1 + rules.busters),
         clock(rules, state),
     ]
-    return jnp.concatenate([part.astype(jnp.float32).ravel() for part in parts])
+    return as_vector(parts)
 
 
 def clock(rules: Rules, state: State) -> jax.Array:

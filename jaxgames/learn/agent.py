@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxgames.core.agent import Agent, Analysis
 from jaxgames.core.batching import where_needed
+from jaxgames.core.encoding import Features
 from jaxgames.core.env import View
 from jaxgames.learn.networks import MoveScorer
 
@@ -47,7 +48,7 @@ class QAgent(Agent):
         encoded = self.env.encodings[self.encoding].encode(self.env, view)
         return jax.vmap(_score_move, (0, None, None))(entries, self, encoded).mean()
 
-    def _apply(self, observation: jax.Array) -> jax.Array:
+    def _apply(self, observation: jax.Array | Features) -> jax.Array:
         return jnp.asarray(self.network.apply(self.weights, observation), jnp.float32)
 
     @jax.jit

@@ -4,7 +4,7 @@
 games; `learn.spread` runs them for all.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -55,7 +55,7 @@ class DQN:
 
     env: AutoReset  # around a `VersusOpponent`
     agent: QAgent  # without weights
-    config: Config = jax.tree.static()
+    config: Config = field(metadata={"static": True})
 
     def init(self, seed: jax.Array) -> tuple[Brain, Experience]:
         """Fresh weights, new games and an empty buffer."""

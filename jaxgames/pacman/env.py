@@ -8,7 +8,8 @@ import jax.numpy as jnp
 
 from jaxgames.core import bitset, randomness
 from jaxgames.core.batching import game_by_game
-from jaxgames.core.env import ActionSpec, Encoding, Env, TimeStep, View, as_action, known
+from jaxgames.core.encoding import Encoding
+from jaxgames.core.env import ActionSpec, Env, TimeStep, View, as_action, known
 from jaxgames.core.options import check_options, option
 from jaxgames.pacman import observations
 from jaxgames.pacman.maze import MOVES, NEUTRAL, Mazes, classic_mazes

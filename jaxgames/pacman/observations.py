@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxgames.core import bitset
+from jaxgames.core.encoding import as_vector
 from jaxgames.pacman.maze import MOVES
 from jaxgames.pacman.rules import EDIBLE_TIME, LIVES, WAITING_TIMES, Rules, State
 
@@ -27,4 +28,4 @@ def vector(rules: Rules, state: State) -> jax.Array:
         state.ghost_value / 3200,
         bitset.unpack(state.pills, mazes.tiles),
     ]
-    return jnp.concatenate([part.astype(jnp.float32).ravel() for part in parts])
+    return as_vector(parts)

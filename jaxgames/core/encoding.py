@@ -1,0 +1,47 @@
+"""How a game shows a view to a network."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Features:
+    """Some numbers, and then `width` more that are 0 but for a few ones.
+
+    Users see this as one vector. Our networks look the ones up, and skip the zeros.
+    """
+
+    numbers: jax.Array  # float32[n]
+    ones: jax.Array  # int32[k] their places, below `width`
+    width: int = field(metadata={"static": True})
+
+
+class Encoding(NamedTuple):
+    """One way to turn a view into a network's input: `encode(env, view)`, an array or `Features`.
+
+    With `describe`, the input is features for each entry of the mask, in an added last axis. Then
+    `encode` does the work that they share, and `describe(env, encoded, entry)` gives the features
+    of one entry, counted through the flattened mask. A network so skips the illegal moves.
+    """
+
+    encode: Callable[[Any, Any], Any]
+    describe: Callable[[Any, Any, jax.Array], jax.Array | Features] | None = None
+    version: int = 1  # goes up with any change of meaning, so that old weights are not misread
+
+
+def as_array(features: jax.Array | Features) -> jax.Array:
+    """The input with its zeros written out."""
+    if not isinstance(features, Features):
+        return jnp.asarray(features)
+    ones = (features.ones[:, None] == jnp.arange(features.width)).sum(axis=0, dtype=jnp.float32)
+    return jnp.concatenate([features.numbers, ones])
+
+
+def as_vector(parts: Sequence[jax.Array]) -> jax.Array:
+    """Arrays of any shape and type, as one float32 vector."""
+    return jnp.concatenate([part.astype(jnp.float32).ravel() for part in parts])
