@@ -55,7 +55,9 @@ def test_rewards_are_zero_sum_and_add_up_to_the_score(env):
     states, steps = played(env)
     score = everywhere(env.score, states)[-1]
     assert steps.reward.dtype == np.float32 and not steps.reward.sum(axis=-1).any()
-    assert np.array_equal(steps.reward[..., 0].sum(0), 2 * score - 1 if env.wins_and_losses else score)
+    assert np.array_equal(
+        steps.reward[..., 0].sum(0), 2 * score - 1 if env.wins_and_losses else score
+    )
 
 
 @pytest.mark.parametrize("value", [0, 1, -1, 99])
@@ -75,7 +77,9 @@ def test_someone_is_to_move_until_the_end_and_masks_are_never_empty(env):
         masks = everywhere(lambda s, side=side: env.legal_actions(env.view(s, side)), states)
         assert masks.shape[2:] == env.action_spec(side).mask_shape and masks.any(axis=-1).all()
         waiting = masks[~to_move[..., index] & to_move[..., 1 - index]]
-        assert (waiting == (np.asarray(env.idle(side))[..., None] == np.arange(masks.shape[-1]))).all()
+        assert (
+            waiting == (np.asarray(env.idle(side))[..., None] == np.arange(masks.shape[-1]))
+        ).all()
 
 
 def test_a_sampled_state_gives_the_view_that_it_came_from(env):
@@ -90,7 +94,9 @@ def test_observations_match_their_specs_and_are_finite(env):
     states = row(played(env)[0], np.array([0, 3, 8, -1]))
     for side in env.sides:
         for name in env.encodings:
-            seen = everywhere(lambda s, side=side, name=name: env.observe(env.view(s, side), name), states)
+            seen = everywhere(
+                lambda s, side=side, name=name: env.observe(env.view(s, side), name), states
+            )
             spec = env.observation_spec(side, name)
             assert (seen.shape[2:], seen.dtype) == (spec.shape, spec.dtype)
             assert np.isfinite(seen).all()
@@ -135,7 +141,9 @@ def test_a_game_does_not_depend_on_how_it_is_batched(env):
     inputs = states, actions, keys(6)
     batch = jax.vmap(env.step)(*inputs)
     assert all(same(env.step(*row(inputs, i)), row(batch, i)) for i in range(6))
-    grid = jax.vmap(jax.vmap(env.step))(*jax.tree.map(lambda x: x.reshape(2, 3, *x.shape[1:]), inputs))
+    grid = jax.vmap(jax.vmap(env.step))(
+        *jax.tree.map(lambda x: x.reshape(2, 3, *x.shape[1:]), inputs)
+    )
     assert same(jax.tree.map(lambda x: x.reshape(6, *x.shape[2:]), grid), batch)
     one_state = jax.vmap(env.step, (None, 0, None))(row(states, 0), actions, inputs[2][0])
     assert same(row(one_state, 0), row(batch, 0))

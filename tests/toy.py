@@ -43,10 +43,14 @@ class Nim(jaxgames.Env):
         live, legal = ~self.done(state), (action >= 0) & (action < jnp.minimum(state.stones, 3))
         stones = jnp.where(legal, state.stones - action - 1, 0).astype(jnp.int32)
         stays = legal & ((stones == 0) | state.bonus & (action == 2))
-        after = Heap(stones, jnp.where(stays, state.mover, 1 - state.mover), state.bonus & (action != 2))
+        after = Heap(
+            stones, jnp.where(stays, state.mover, 1 - state.mover), state.bonus & (action != 2)
+        )
         after = jax.tree.map(lambda new, old: jnp.where(live, new, old), after, state)
         reward = jnp.where(jnp.arange(2) == after.mover, 1, -1) * (live & self.done(after))
-        outcome = TimeStep(reward.astype(jnp.float32), self.done(after), jnp.bool_(False), live & ~legal)
+        outcome = TimeStep(
+            reward.astype(jnp.float32), self.done(after), jnp.bool_(False), live & ~legal
+        )
         return after, outcome
 
     def legal_actions(self, state):

@@ -5,7 +5,6 @@ play, new games take the seats of the finished ones. When none are left, a table
 empty is swapped for a smaller one.
 """
 
-import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +22,7 @@ from jaxgames.arena.game import Agents, Game, begin, is_over, play_rounds
 from jaxgames.arena.result import MatchResult
 from jaxgames.core.batching import game_by_game
 from jaxgames.core.control import select
-from jaxgames.core.devices import GAMES, bytes_in, check_fits, memory_limit, mesh_of
+from jaxgames.core.devices import GAMES, bytes_in, check_fits, cores, memory_limit, mesh_of
 from jaxgames.core.env import Env
 from jaxgames.core.options import LARGEST_SEED, whole_number
 from jaxgames.core.progress import Progress
@@ -74,20 +73,18 @@ class _Match:
         self.mesh = mesh_of(jax.local_devices())
         on_cpu = jax.default_backend() == "cpu"
         self.skips_finished = on_cpu and _fusable(env, agents)
-        # A table that goes game by game keeps one core busy, and its results never depend on its size.
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self.tables = (
-            max(1, min(cores or 1, len(self.waiting)) // self.mesh.size)
-            if self.skips_finished
-            else 1
-        )
+        # Such a table keeps just one core busy, and no result depends on which table it came from.
+        threads = min(cores(), len(self.waiting)) if self.skips_finished else 1
+        self.tables = max(1, threads // self.mesh.size)
 
         game = jax.eval_shape(partial(begin, env), agents, self.seed, np.int32(0))
         needs = {f"the {a.side} agent's work; lower its simulations": a.workspace for a in agents}
         check_fits(needs := needs | {"one game and the agents' memory": 2 * bytes_in(game)})
         room = max(1, memory_limit() // 2 // self.tables // sum(needs.values()))
         share = -(-len(self.waiting) // (self.tables * self.mesh.size))
-        self.seats = self.mesh.size * min(CPU_SEATS if on_cpu else ACCELERATOR_SEATS, room, share)
+        self.seats = self.mesh.size * min(
+            CPU_SEATS if on_cpu else ACCELERATOR_SEATS, room, max(1, share)
+        )
 
         self.scores = np.zeros(games, jax.eval_shape(env.score, game.state).dtype)
         self.lengths, self.truncated = np.zeros(games, np.int32), np.zeros(games, bool)

@@ -1,7 +1,10 @@
 """The `jaxgames` command: parsing, start-up and errors."""
 
+import contextlib
 import dataclasses
+import io
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -45,11 +48,16 @@ def _parse(name: str, arguments: list[str]) -> Any:
     flags = [*_flags(command), "--help"]
     for flag in (argument.partition("=")[0] for argument in arguments if argument.startswith("--")):
         one_of("option", flag.replace("_", "-"), flags)
-    return tyro.cli(
-        command,
-        prog=f"jaxgames {name}",
-        args=arguments,
-        config=(tyro.conf.FlagCreatePairsOff,),
+    try:
+        with contextlib.redirect_stderr(io.StringIO()) as complaint:
+            markers = (tyro.conf.FlagCreatePairsOff, tyro.conf.PositionalMetavarFromFieldName)
+            return tyro.cli(command, prog=f"jaxgames {name}", args=arguments, config=markers)
+    except SystemExit as stop:
+        if not stop.code:
+            raise
+    # tyro draws a coloured box around its message.
+    raise ValueError(
+        " ".join(re.sub(r"\x1b\[.*?m|[\u2500-\u257f]", "", complaint.getvalue()).split())
     )
 
 

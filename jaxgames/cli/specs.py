@@ -1,7 +1,6 @@
 """Games and agents as they are typed: a name, then `:option=value,...`."""
 
 import importlib
-import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,7 @@ def make_agent(env: "jaxgames.Env[Any]", side: str, spec: str) -> Any:
     dotted = module and all(part.isidentifier() for part in name.split("."))
     if not dotted or Path(name).exists() or attribute == "safetensors":
         return jaxgames.agent(env, side, name, **options)
-    sys.path.insert(0, os.getcwd())
+    sys.path.insert(0, str(Path.cwd()))
     try:
         found = getattr(importlib.import_module(module), attribute)
     except (ModuleNotFoundError, AttributeError) as error:

@@ -79,7 +79,7 @@ def where_needed(mask: jax.Array, score: Callable[..., jax.Array], *args: Any) -
 
         def score_group(group: jax.Array, scores: jax.Array) -> jax.Array:
             rows = lax.dynamic_slice_in_dim(needed, group * width, width)
-            own = _along(axes, args, lambda x: x.at[rows // entries].get(mode="clip"))
+            own = _along(axes, args, partial(_rows, rows // entries))
             found = jax.vmap(score, (0, *axes))((rows % entries).astype(jnp.int32), *own)
             return scores.at[rows].set(found, mode="drop")
 
@@ -116,6 +116,10 @@ def _row(index: jax.Array, array: jax.Array) -> jax.Array:
     return lax.dynamic_index_in_dim(array, index, keepdims=False)
 
 
+def _rows(indices: jax.Array, array: jax.Array) -> jax.Array:
+    return jnp.asarray(array).at[indices].get(mode="clip")
+
+
 def _along(axes: Any, tree: Any, batched: Function, shared: Function = lambda x: x) -> Any:
     """Map one function over the leaves that have a batch axis, and another over the rest."""
     return jax.tree.map(
@@ -142,9 +146,7 @@ def _lockstep(
     needy = jnp.flatnonzero(condition, size=groups * width, fill_value=size)
 
     def update_group(values: Any, rows: jax.Array) -> Any:
-        def take(x: jax.Array) -> jax.Array:
-            return x.at[rows].get(mode="clip")
-
+        take = partial(_rows, rows)
         new = update_rows(jax.tree.map(take, values), _along(axes, rest, take))
         return jax.tree.map(lambda x, part: x.at[rows].set(part, mode="drop"), values, new)
 

@@ -2,7 +2,7 @@
 
 Stations are numbered as printed, from 1. Row 0 of each table stands for an unknown station.
 An *action* numbers the moves out of a station: first those paid with an ordinary token, by
-destination and token, then those paid with a portal token. Sets of actions or stations are bit sets.
+destination and token, then those paid with a portal token. All sets are bit sets.
 """
 
 import functools
@@ -139,7 +139,7 @@ def _distances(joined: NDArray[np.bool_]) -> NDArray[np.int64]:
 
 
 def _spread(leads: NDArray[np.uint32]) -> NDArray[np.uint32]:
-    """[kind, place, 256, words]: entry `i` unites the rows of the eight stations that its bits name."""
+    """[kind, place, byte, words]: unites the rows of the stations that the byte's bits name."""
     kinds, size, words = leads.shape
     in_eights = np.pad(leads, ((0, 0), (0, -size % 8), (0, 0))).reshape(kinds, -1, 8, 1, words)
     unions = np.zeros_like(in_eights[:, :, 0])

@@ -117,7 +117,9 @@ def _nearest(moves_away: jax.Array, counts: jax.Array) -> jax.Array:
     order = moves_away * len(moves_away) + np.arange(len(moves_away), dtype=np.int32)
     rank = (order[:, None] > order).sum(axis=1, dtype=jnp.int32)
     facts = jnp.concatenate([moves_away[:, None].astype(jnp.float32) / 3, counts], axis=1)
-    return sum(jnp.where(r == np.arange(3)[:, None], f, 0) for r, f in zip(rank, facts, strict=True))
+    return sum(
+        jnp.where(r == np.arange(3)[:, None], f, 0) for r, f in zip(rank, facts, strict=True)
+    )
 
 
 def _of_a_flight(

@@ -78,7 +78,7 @@ class BustersSimulator(GhostsSimulator):
 
 @dataclass(frozen=True)
 class GhostbustersSearch(Search):
-    """Tree search with random rollouts. The busters draw the ghost's station for each simulation."""
+    """Tree search with random rollouts. The busters draw the ghost's station each time."""
 
     env: Ghostbusters
     simulations: int = simulations_option(1000)

@@ -14,7 +14,7 @@ class Config:
     seed: int = option(0, "the seed of all randomness", 0, LARGEST_SEED)
     seeds: int = option(1, "train this many agents at once, from seed upwards", 1, 1024)
     steps: int = option(
-        1_000_000, "decisions to train for, rounded up to whole chunks", 1, MOST_STEPS
+        2_000_000, "decisions to train for, rounded up to whole chunks", 1, MOST_STEPS
     )
     games: int = option(1024, "games played in parallel", 1, 2**24)
     chunk: int = option(16, "decisions of each game between two lines of metrics", 1, 2**16)
@@ -31,9 +31,9 @@ class Config:
 
     learning_rate: float = option(2e-3, "Adam's, at the start", 0, 1e30)
     final_learning_rate: float = option(2e-4, "Adam's, after annealing", 0, 1e30)
-    epsilon: float = option(0.1, "chance of a random move, at the start", 0, 1)
-    final_epsilon: float = option(0.01, "chance of a random move, after annealing", 0, 1)
-    anneal_steps: int = option(1_000_000, "decisions over which those two fall", 1, MOST_STEPS)
+    epsilon: float = option(0.03, "chance of a random move, at the start", 0, 1)
+    final_epsilon: float = option(0.0, "chance of a random move, after annealing", 0, 1)
+    anneal_steps: int = option(2_000_000, "decisions over which those two fall", 1, MOST_STEPS)
 
     evaluate_every: int = option(
         1_000_000, "decisions between greedy evaluations; 0 for none", 0, MOST_STEPS

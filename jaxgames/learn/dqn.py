@@ -5,20 +5,24 @@ games; `learn.spread` runs them for all.
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
 from jax import lax
 
 from jaxgames.core import randomness
+from jaxgames.core.agent import Agent
 from jaxgames.core.devices import GAMES
+from jaxgames.core.env import Env
 from jaxgames.learn import replay
 from jaxgames.learn.agent import QAgent
 from jaxgames.learn.config import Config
+from jaxgames.learn.networks import default_network
 from jaxgames.learn.replay import Transition
-from jaxgames.wrappers import AutoReset
+from jaxgames.wrappers import AutoReset, VersusOpponent
 
 _OPTIMISER = optax.chain(optax.clip_by_global_norm(10.0), optax.scale_by_adam())
 
@@ -57,6 +61,22 @@ class DQN:
     agent: QAgent  # without weights
     config: Config = field(metadata={"static": True})
 
+    @classmethod
+    def against(
+        cls, env: Env[Any], side: str, opponent: Agent, config: Config, network: Any = None
+    ) -> Self:
+        """The learner for a side, with a Flax module or the default network."""
+        encoding = env.encoding_name(config.encoding or None)
+        network = network or default_network(env, side, encoding, config.hidden)
+        if not isinstance(network, nn.Module):
+            raise ValueError(f"network must be an instance of a Flax Linen module, got {network!r}")
+        spec = env.observation_spec(side, encoding)
+        values = jax.eval_shape(network.init_with_output, jax.random.key(0), spec)[0]
+        if values.shape != (shape := env.action_spec(side).mask_shape):
+            raise ValueError(f"the network must give values of shape {shape}, not {values.shape}")
+        agent = QAgent(env, side, encoding, network, weights=None)
+        return cls(AutoReset(VersusOpponent(env, side, opponent)), agent, config)
+
     def init(self, seed: jax.Array) -> tuple[Brain, Experience]:
         """Fresh weights, new games and an empty buffer."""
         keys = jax.random.split(jax.random.key(seed, impl="threefry2x32"), 3)
@@ -71,7 +91,7 @@ class DQN:
     def train_chunk(
         self, brain: Brain, experience: Experience, first: jax.Array
     ) -> tuple[Brain, Experience, Totals]:
-        """Iterations from number `first` on. In each, all games move once and the network learns."""
+        """Iterations from number `first`. In each, all games move once and the network learns."""
         config = self.config
 
         def iterate(carry: tuple[Brain, Experience], number: jax.Array) -> tuple[Any, Totals]:
@@ -108,7 +128,7 @@ class DQN:
     def collect(
         self, weights: Any, games: Any, key: jax.Array, epsilon: jax.Array
     ) -> tuple[Any, Transition, jax.Array]:
-        """One epsilon-greedy decision in each game: the games after, the transitions, the scores."""
+        """One epsilon-greedy decision in each game. Gives the games, transitions and scores."""
         agent, env = self.with_weights(weights), self.env
 
         def decide(game: Any, key: jax.Array) -> tuple[Any, Transition, jax.Array]:

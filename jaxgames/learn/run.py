@@ -23,9 +23,7 @@ from jaxgames.learn.agent import QAgent
 from jaxgames.learn.config import Config
 from jaxgames.learn.dqn import DQN, Totals
 from jaxgames.learn.folder import Row, RunFolder
-from jaxgames.learn.networks import default_network
 from jaxgames.learn.store import Store, tensorboard_writer
-from jaxgames.wrappers import AutoReset, VersusOpponent
 
 SECONDS_BETWEEN_CHECKPOINTS = 60
 
@@ -62,10 +60,7 @@ def train(
         raise ValueError("resume needs the run's folder as out")
     if config.tensorboard and tensorboard_writer() and out is None:
         raise ValueError("tensorboard needs a folder as out")
-    encoding = env.encoding_name(config.encoding or None)
-    network = network or default_network(env, side, encoding, config.hidden)
-    versus = VersusOpponent(env, side, opponent)
-    dqn = DQN(AutoReset(versus), QAgent(env, side, encoding, network, None), config)
+    dqn = DQN.against(env, side, opponent, config, network)
     with ExitStack() as cleanup:
         shown = progress and jax.process_index() == 0
         bar = Progress("decisions", config.rounded_steps, shown)
@@ -210,7 +205,7 @@ def _record(dqn: DQN) -> dict[str, Any]:
 
 @contextmanager
 def _signals_noted() -> Iterator[list[int]]:
-    """Note Ctrl-C and SIGTERM, so that the chunk can end and be saved. A second Ctrl-C is obeyed."""
+    """Note Ctrl-C and SIGTERM, so that the chunk can end and be saved. Obey a second Ctrl-C."""
     noted: list[int] = []
 
     def note(number: int, _: object) -> None:

@@ -1,4 +1,4 @@
-"""Weights files: safetensors, with a JSON record of what the weights are for. Loading runs no code."""
+"""Weights files: safetensors with a JSON record of what they are for. Loading runs no code."""
 
 import dataclasses
 import json

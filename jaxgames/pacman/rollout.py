@@ -13,7 +13,7 @@ UNROLL = 8  # in lockstep; lets a GPU fuse the end of one tick with the start of
 
 
 class _Game(NamedTuple):
-    """The next tick's word and step are worked out a tick ahead, or XLA redoes them in each phase."""
+    """The word and her step are worked out a tick ahead, or XLA redoes them in each phase."""
 
     state: State
     word: jax.Array

@@ -10,7 +10,7 @@ from jax import lax
 from jaxgames.core import randomness
 from jaxgames.core.agent import Agent, Analysis
 from jaxgames.core.batching import game_by_game, in_groups
-from jaxgames.core.devices import bytes_in
+from jaxgames.core.devices import bytes_in, check_fits
 from jaxgames.core.env import View
 from jaxgames.core.options import option
 from jaxgames.search.mcts import ROOT, Tree, empty_tree, search
@@ -43,6 +43,10 @@ class Search(Agent):
     depth: int = depth_option(16)
 
     share = 1.0  # of the games in a batch, about how many need a search at one time
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_fits({"the tree; lower simulations": self.workspace})
 
     @property
     def simulator(self) -> Simulator[Any]:

@@ -91,13 +91,13 @@ class EnvSimulator(Simulator[Seated]):
         return Seated(state, self.choices(state), jnp.zeros(2, jnp.float32))
 
     def options(self, position: Seated) -> tuple[jax.Array, jax.Array]:
-        seat = _undecided(position).argmax()
+        seat = self._next_seat(position)
         theirs, choices = seat >= self._own_seats, position.choices[seat]
         side = (theirs != (self.side == self.env.sides[1])).astype(jnp.int32)
         return side, jnp.concatenate([choices & ~theirs, choices & theirs])
 
     def follow(self, position: Seated, edge: jax.Array, word: jax.Array) -> Seated:
-        is_seat = np.arange(len(position.choices)) == _undecided(position).argmax()
+        is_seat = np.arange(len(position.choices)) == self._next_seat(position)
         chosen = np.arange(self.moves) == edge % self.moves
         position = position._replace(choices=jnp.where(is_seat[:, None], chosen, position.choices))
         return when(~_undecided(position).any(), self.advance, position, word)
@@ -111,6 +111,12 @@ class EnvSimulator(Simulator[Seated]):
 
         steps = min(self.horizon, self.env.max_steps)
         return repeat(step, position, word, until=self.done, at_most=steps).gained
+
+    def _next_seat(self, position: Seated) -> jax.Array:
+        """The first seat with a choice; if the step is forced, the first that is to move."""
+        ours_moves = self.env.to_move(position.state)[self.env.side_index(self.side)]
+        forced = jnp.where(ours_moves, 0, self._own_seats)
+        return jnp.where(_undecided(position).any(), _undecided(position).argmax(), forced)
 
     def choices(self, state: Any) -> jax.Array:
         """bool[seats, moves]: the legal moves, or the idle one for a side that is not to move."""

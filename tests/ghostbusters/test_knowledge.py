@@ -20,7 +20,9 @@ def history(start, first, second):
     for turn in range(12):
         state = states[-1]
         walk = ENV.encode_move(state, path[turn // 6], 0)
-        states.append(ENV.step(state, ENV.legal_actions(state).argmax() if turn % 6 else walk, KEY)[0])
+        states.append(
+            ENV.step(state, ENV.legal_actions(state).argmax() if turn % 6 else walk, KEY)[0]
+        )
     return jax.tree.map(lambda *rows: jnp.stack(rows), *states)
 
 
@@ -82,5 +84,8 @@ def test_each_public_fact_changes_the_busters_observation(encoding, fact):
         "busters_tokens": {"stocks": state.stocks.at[3].subtract(one)},
         "reveal": {"last_seen": jnp.int32(67)},
     }
-    seen = [ENV.observe(ENV.view(s, "busters"), encoding) for s in (state, state._replace(**changed[fact]))]
+    seen = [
+        ENV.observe(ENV.view(s, "busters"), encoding)
+        for s in (state, state._replace(**changed[fact]))
+    ]
     assert not np.array_equal(*seen)

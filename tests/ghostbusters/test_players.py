@@ -31,7 +31,9 @@ def test_win_rates_are_the_reference_simulators(rate):
 def test_each_recorded_move_is_among_those_that_the_player_makes(name):
     side, policy = ("ghost", "ghost_policy") if name == "evade" else ("busters", "buster_policy")
     agent, tries = jaxgames.agent(ENV, side, name), keys(256)
-    choices = jax.jit(lambda state: jax.vmap(agent.act, (None, None, 0))((), ENV.view(state, side), tries)[1])
+    choices = jax.jit(
+        lambda state: jax.vmap(agent.act, (None, None, 0))((), ENV.view(state, side), tries)[1]
+    )
     games = [game for game in GAMES if game[policy] == name][:6]
     assert games
     for game in games:
@@ -48,4 +50,6 @@ def test_distances_to_a_set_are_those_of_the_table():
     stations, sets = np.arange(200), bitset.pack(members)
     table = board.distance.array.astype(int)
     assert np.array_equal(board.total_distance(stations, sets), (table * members).sum(axis=1))
-    assert np.array_equal(board.least_distance(stations, sets), np.where(members, table, 99).min(axis=1))
+    assert np.array_equal(
+        board.least_distance(stations, sets), np.where(members, table, 99).min(axis=1)
+    )

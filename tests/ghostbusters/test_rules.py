@@ -22,7 +22,9 @@ TOKENS = {"walk": 0, "sewage": 1, "tunnel": 2, "portal": 3, "pass": -1}
 
 def test_the_board_has_its_checksum():
     moves = zip(ENV.board.destination.array.tolist(), ENV.board.token.array.tolist(), strict=True)
-    paid = {(a, b, kind) for a, move in enumerate(moves) for b, kind in zip(*move, strict=True) if a < b}
+    paid = {
+        (a, b, kind) for a, move in enumerate(moves) for b, kind in zip(*move, strict=True) if a < b
+    }
     passages = sorted(ENV.board.passages.lines)
     text = "".join(f"{a} {b} {'wstp'[kind]}\n" for a, b, kind in passages)
     assert hashlib.sha256(text.encode()).hexdigest() == (
@@ -42,7 +44,11 @@ def test_every_turn_of_the_recorded_games():
             assert (int(state.round) - 1, int(state.player)) == divmod(turn, 6)
             legal = np.asarray(ENV.legal_actions(state))
             action = ENV.encode_move(state, station, TOKENS[kind])
-            assert legal[:-1].sum() == legal_count and legal[-1] == (kind == "pass") and legal[int(action)]
+            assert (
+                legal[:-1].sum() == legal_count
+                and legal[-1] == (kind == "pass")
+                and legal[int(action)]
+            )
             assert jax.device_get(ENV.decode_move(state, action)) == (station, TOKENS[kind])
             state, step = ENV.step(state, action, KEY)
             assert np.bitwise_count(np.asarray(state.possible)).sum() == possible_count
@@ -50,7 +56,10 @@ def test_every_turn_of_the_recorded_games():
         assert Ending(state.ending).name.lower() == game["reason"] and state.round == game["rounds"]
         assert step.reward.tolist() == ([1, -1] if game["winner"] == "ghost" else [-1, 1])
         stocks = state.tokens.tolist()
-        assert np.hstack([stocks[0], *(s[:3] for s in stocks[1:])]).tolist() == np.hstack(game["final_tokens"]).tolist()
+        assert (
+            np.hstack([stocks[0], *(s[:3] for s in stocks[1:])]).tolist()
+            == np.hstack(game["final_tokens"]).tolist()
+        )
 
 
 def test_random_play_keeps_the_invariants():
@@ -61,7 +70,9 @@ def test_random_play_keeps_the_invariants():
     assert holds[..., 0].all() and not holds[uncaught][:, 1:].any()
     assert (np.diff(np.sort(states.stations[uncaught]), axis=-1) > 0).all()
     in_play = np.asarray(states.tokens).sum(axis=(-1, -2))
-    assert np.array_equal(in_play, 12 + 5 * 22 - (states.round - ((states.player == 0) & (states.ending == 0))))
+    assert np.array_equal(
+        in_play, 12 + 5 * 22 - (states.round - ((states.player == 0) & (states.ending == 0)))
+    )
 
 
 def test_starts_are_dealt_uniformly():

@@ -72,7 +72,8 @@ def test_sample_players_score_as_in_the_simulator(sample):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("ghosts", "games", "mean", "deviation"), [("random", 128, 42_999, 2767), ("legacy", 512, 23_866, 6388)]
+    ("ghosts", "games", "mean", "deviation"),
+    [("random", 128, 42_999, 2767), ("legacy", 512, 23_866, 6388)],
 )
 def test_cautious_scores_as_in_the_simulator(ghosts, games, mean, deviation):
     result = jaxgames.match(jaxgames.make("ms_pacman"), "cautious", ghosts, games, seed=1)

@@ -1,0 +1,95 @@
+import json
+
+import pytest
+
+import jaxgames
+from jaxgames.cli import main as cli
+from tests import toy
+from tests.helpers import python
+
+
+@pytest.fixture
+def run(capsys, monkeypatch, tmp_path):
+    monkeypatch.setattr(cli, "_start_jax", lambda: None)
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        return cli.main(line.split()), *capsys.readouterr()
+
+    return run
+
+
+def test_a_match_prints_one_json_object_and_its_progress_elsewhere(run):
+    status, out, err = run("match ms_pacman:max_ticks=300 random legacy --games 64 --seed 5 --json")
+    result = jaxgames.match(jaxgames.make("ms_pacman", max_ticks=300), "random", "legacy", 64, 5)
+    record = json.loads(out)
+    assert [record[name] for name in ("games", "mean", "low", "high", "seed")] == [
+        64,
+        result.mean,
+        *result.interval,
+        5,
+    ]
+    assert status == 0 and "64/64 games" in err
+
+
+def test_a_trained_run_and_a_users_class_can_enter_a_match(run):
+    flags = "--side second --opponent perfect --games 16 --batch-size 16 --steps 100 --hidden 8 4"
+    status, out, _ = run(f"train {toy.Nim.name} {flags}")
+    assert status == 0 and out.startswith("runs/nim-second-")
+    status, out, _ = run(f"match nim tests.toy.Perfect {out.strip()} --games 10")
+    assert status == 0 and out.startswith("first wins 100.00% (95% interval 72.25% to 100.00%)")
+
+
+def test_agents_lists_names_and_options(run):
+    _, out, _ = run("agents")
+    assert all(
+        word in out for word in ("cautious", "chase_total", "simulations=", "level_limit=2000")
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "valid"),
+    [
+        ("fly", "train, match"),
+        ("match chess random random", "ms_pacman, ghostbusters"),
+        ("match ms_pacman evade legacy", "nonreverse, pill_eater, cautious"),
+        ("match ms_pacman cautious mcts:sims=5", "simulations"),
+        ("match ms_pacman cautious legacy:speed=5", "there are none"),
+        ("match ms_pacman cautious mcts:simulations=0", "from 1 to"),
+        ("match ms_pacman cautious mcts:simulations=many", "from 1 to"),
+        ("match ms_pacman cautious mcts:500", "option=value"),
+        ("match ms_pacman:lives=4 cautious legacy", "level_limit, reversal_chance, max_ticks"),
+        ("match ms_pacman cautious legacy --games 0", "from 1 to"),
+        ("match ms_pacman cautious legacy --games few", "--games"),
+        ("match ms_pacman cautious legacy --rounds 5", "--games, --seed, --json"),
+        ("match ms_pacman cautious", "AGENT1"),
+        ("match ms_pacman runs/none legacy", "a run folder or a weights file"),
+        ("match ms_pacman nowhere.Agent legacy", "cannot import"),
+        ("train ghostbusters --side pacman", "ghost, busters"),
+        ("train ghostbusters --opponent evade", "chase_total"),
+        ("train ghostbusters --epsilon 2", "from 0 to 1"),
+        ("train ghostbusters --resume", "--out"),
+        ("bench --only nothing", "step"),
+    ],
+)
+def test_a_mistake_gets_one_line_that_says_what_is_valid(run, line, valid, tmp_path):
+    status, out, err = run(line)
+    assert status == 2 and not out and len(err.splitlines()) == 1 and valid in err
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_does_not_wait_for_jax():
+    program = "import sys; from jaxgames.cli.main import main\ntry: main(['train', '--help'])\n"
+    out = python("-c", program + "finally: print('jax' in sys.modules)")
+    assert "--checkpoint-every" in out and out.endswith("False\n")
+
+
+def test_importing_every_module_starts_no_back_end_and_leaves_matplotlib_alone():
+    program = """
+import importlib, pkgutil, sys, jax, jaxgames
+for module in pkgutil.walk_packages(jaxgames.__path__, "jaxgames."):
+    importlib.import_module(module.name)
+[hash(jaxgames.make(name).rules) for name in jaxgames.games()]
+print("matplotlib" in sys.modules)
+"""
+    assert python("-c", program, environment={"JAX_PLATFORMS": "no_such_back_end"}) == "False\n"

@@ -1,0 +1,157 @@
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxgames
+from jaxgames.core import randomness
+from jaxgames.learn import dqn, spread
+from jaxgames.learn.agent import QAgent
+from jaxgames.learn.networks import MoveScorer
+from jaxgames.learn.replay import Transition
+from tests import toy
+from tests.helpers import keys, random_games, row, same
+
+KEY = jax.random.key(0)
+NIM = toy.Nim(stones=2)  # taking three is illegal
+VIEW = NIM.view(NIM.reset(KEY), "first")
+SMALL = {"games": 64, "batch_size": 64, "replay_size": 4096, "evaluate_every": 0, "progress": False}
+
+
+class Fixed(nn.Module):
+    @nn.compact
+    def __call__(self, observation):
+        return self.param("values", nn.initializers.zeros, (3,))
+
+
+def valuing(*values):
+    return QAgent(NIM, "first", "one_hot", Fixed(), {"params": {"values": jnp.array(values)}})
+
+
+def test_the_online_network_picks_and_the_target_network_values():
+    transition = Transition(VIEW, 0, reward=1.0, discount=0.5, ended=False, next_view=VIEW)
+    for illegal in (0.0, 1e6):
+        assert dqn.double_q_target(valuing(1, 2, illegal), valuing(8, 4, illegal), transition) == 3
+
+
+@pytest.mark.parametrize("epsilon", [0.0, 0.5, 1.0])
+def test_a_huge_value_for_an_illegal_move_changes_no_choice(epsilon):
+    explore = jax.vmap(dqn.explore, (None, None, None, 0))
+    words = randomness.split(jnp.uint32(0), 4000)
+    actions = [explore(valuing(1, 2, illegal), VIEW, epsilon, words) for illegal in (0.0, 1e6)]
+    assert same(*actions) and actions[0].max() == 1
+    assert abs((actions[0] == 0).mean() - epsilon / 2) < 0.03
+
+
+def test_a_network_that_gives_nan_still_moves_legally():
+    assert valuing(np.nan, -np.inf, 5.0).act((), VIEW, KEY)[1] in (0, 1)
+
+
+@pytest.mark.parametrize("side", ["ghost", "busters"])
+def test_scoring_only_legal_moves_equals_the_network_on_the_observation(side):
+    env, network = jaxgames.make("ghostbusters"), MoveScorer((16,))
+    views = jax.vmap(lambda s: env.view(s, side))(
+        row(random_games(env, 16, 100)[0], (slice(40), 0))
+    )
+    observations, legal = jax.vmap(env.observe)(views), jax.vmap(env.legal_actions)(views)
+    agent = QAgent(env, side, "moves", network, network.init(KEY, observations))
+    expected = np.where(legal, network.apply(agent.weights, observations), -np.inf)
+    np.testing.assert_allclose(
+        jax.vmap(agent.analyse)((), views, keys(40)).values, expected, atol=1e-3
+    )
+    chosen = jax.vmap(agent.value_of)(views, expected.argmax(axis=1))
+    np.testing.assert_allclose(chosen, expected.max(axis=1), atol=1e-3)
+
+
+def learner(env, side, opponent, **settings):
+    rival = jaxgames.agent(env, env.sides[1 - env.side_index(side)], opponent)
+    return dqn.DQN.against(env, side, rival, jaxgames.Config(hidden=(8,), **settings))
+
+
+@pytest.mark.parametrize(
+    ("env", "side", "discount"),
+    [(NIM, "first", 0), (jaxgames.make("ms_pacman", max_ticks=3), "ghosts", 0.5)],
+)
+def test_stored_endings_bootstrap_on_truncation_alone(env, side, discount):
+    trainer = learner(
+        env, side, "random", games=4, batch_size=4, chunk=6, replay_size=24, discount=0.5
+    )
+    mesh = spread.training_mesh(trainer.config)
+    learning, _ = spread.train_chunk(mesh, trainer, spread.init(mesh, trainer), 0)
+    buffer = jax.device_get(row(learning.experience.buffer, 0))
+    ends = row(buffer, buffer.ended)
+    assert len(ends.discount) >= 8 and set(ends.discount) == {discount}
+    assert jax.vmap(env.done)(ends.next_view.known).all()
+    assert not jax.vmap(jax.vmap(env.done))(buffer.view.known).any()
+
+
+def test_a_chunk_does_not_copy_the_replay_buffer():
+    trainer = learner(NIM, "first", "random", games=4, batch_size=4, replay_size=1_000_000)
+    mesh = spread.training_mesh(trainer.config)
+    chunk = spread.train_chunk.lower(mesh, trainer, spread.checked_shapes(mesh, trainer), 0)
+    assert chunk.compile().memory_analysis().temp_size_in_bytes < 500_000
+
+
+def test_it_learns_best_play_of_the_toy_game():
+    env = jaxgames.make("nim")
+    run = jaxgames.train(env, "first", "perfect", steps=40_000, epsilon=0.5, **SMALL)
+    assert (
+        toy.winning_actions(9, True)
+        and jaxgames.match(env, run.agent, "perfect", games=4).mean == 1
+    )
+    assert run.metrics[-1]["win_rate"] > run.metrics[0]["win_rate"]
+
+
+def test_a_seed_repeats_alone_or_among_others_and_two_differ():
+    env, settings = toy.Nim(), SMALL | {"steps": 1024}
+    first, again, second = (
+        jaxgames.train(env, "second", seed=seed, **settings) for seed in (5, 5, 6)
+    )
+    assert same(first.agent, again.agent) and first.metrics == again.metrics
+    assert not same(first.agent, second.agent)
+    both = jaxgames.train(env, "second", seed=5, seeds=2, **settings)
+    assert [entry["seed"] for entry in both.metrics] == [5, 6]
+    for together, alone in zip(both.agents, (first.agent, second.agent), strict=True):
+        np.testing.assert_allclose(
+            together.values(env.view(env.reset(KEY), "second")),
+            alone.values(env.view(env.reset(KEY), "second")),
+            atol=1e-3,
+        )
+
+
+def test_x64_and_the_key_style_change_nothing():
+    def trained():
+        return jaxgames.train(toy.Nim(), "first", steps=1024, **SMALL)
+
+    expected = trained()
+    with jax.enable_x64(), jax.legacy_prng_key("error"):
+        found = trained()
+    chex.assert_trees_all_close(found.agent, expected.agent, atol=1e-4)
+    chex.assert_trees_all_equal_dtypes(found.agent, expected.agent)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"replay_size": 10**12}, r"GiB is for the replay buffer; lower replay_size"),
+        ({"batch_size": 2**24, "hidden": (4096,)}, "lower batch_size"),
+        ({"replay_size": 10}, "at least games x n_step"),
+        ({"discount": 2}, "discount must be a number from 0 to 1"),
+        ({"gamma": 1}, "unknown training option 'gamma'; choose from seed"),
+        ({"encoding": "pixels"}, "choose from one_hot"),
+        ({"network": nn.Dense(7)}, r"values of shape \(3,\), not \(7,\)"),
+    ],
+)
+def test_bad_settings_are_refused_before_anything_is_written(settings, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        jaxgames.train(NIM, "first", out=tmp_path / "run", **settings)
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.slow
+def test_the_busters_learn_to_catch_a_random_ghost():
+    env = jaxgames.make("ghostbusters")
+    run = jaxgames.train(env, "busters", "random", steps=500_000, progress=False)
+    assert jaxgames.match(env, "random", run.agent, games=2000, seed=1).high < 0.05
