@@ -73,7 +73,9 @@ class AutoReset(Wrapper):
         """Step the env inside with this very key, and reset it if the game is over."""
         final, step = self.env.step(state, action, key)
         fresh = self.env.reset(randomness.fold(key, -1))
-        return select(step.terminated | step.truncated, fresh, final), ResetStep(*step[:4], final)
+        return select(step.terminated | step.truncated, fresh, final), ResetStep._make(
+            [*step[:4], final]
+        )
 
 
 class Statistics(NamedTuple):

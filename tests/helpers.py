@@ -53,10 +53,10 @@ def random_games(env, games, steps, seed=0):
     return jax.device_get(jax.jit(jax.vmap(play, out_axes=1))(keys(games, seed)))
 
 
-def start(*arguments, environment=None, **options):
+def start(*arguments, environment=None, executable=sys.executable, **options):
     """Start Python on the checkout in a process of its own."""
     return subprocess.Popen(
-        [sys.executable, *map(str, arguments)],
+        [executable, *map(str, arguments)],
         env=os.environ | {"PYTHONPATH": str(ROOT)} | (environment or {}),
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

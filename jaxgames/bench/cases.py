@@ -102,7 +102,7 @@ class TrivialGame(Simulator[jax.Array]):
         return jnp.bool_(False)
 
     def rollout(self, position: jax.Array, word: jax.Array) -> jax.Array:
-        return position.astype(jnp.float32) / 2**32 * np.float32([1, -1])
+        return position.astype(jnp.float32) / 2**32 * np.array([1, -1], np.float32)
 
 
 def trees(simulations: int, games: int) -> Work:

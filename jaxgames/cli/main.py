@@ -84,6 +84,9 @@ def _start_jax() -> None:
             raise ValueError(
                 "JAXGAMES_COORDINATOR needs JAXGAMES_PROCESSES and JAXGAMES_PROCESS too"
             )
+        # The libraries that connect processes write to descriptor 1, which is for results.
+        sys.stdout = os.fdopen(os.dup(1), "w")
+        os.dup2(2, 1)
         jax.distributed.initialize(
             address,
             num_processes=int(os.environ["JAXGAMES_PROCESSES"]),

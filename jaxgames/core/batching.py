@@ -33,9 +33,10 @@ def game_by_game(
     """
     update, old, rest, merge = changing_part(change, value, args)
 
-    def as_batch_of_one(*operands: Any) -> Any:
-        rows = jax.tree.map(lambda x: x[None], operands)
-        return jax.tree.map(lambda x: x[0], _lockstep(update, share, 0, *rows))
+    def as_batch_of_one(condition: jax.Array, old: Any, rest: Any) -> Any:
+        old, rest = jax.tree.map(lambda x: x[None], (old, rest))
+        new = _lockstep(update, share, 0, condition[None], old, rest)
+        return jax.tree.map(lambda x: x[0], new)
 
     def batch(size: int, axes: Any, condition: jax.Array, old: Any, rest: Any) -> Any:
         loop = partial(_one_by_one, update, axes[2])

@@ -106,7 +106,7 @@ def changing_part(
 
     @jax.jit
     def changes(leaves: list[Any], args: Sequence[Any]) -> dict[int, Any]:
-        new = jax.tree.leaves(change(structure.unflatten(leaves), *args))
+        new = jax.tree.leaves(change(jax.tree.unflatten(structure, leaves), *args))
         return {i: leaf for i, leaf in enumerate(new) if leaf is not leaves[i]}
 
     old = {i: leaves[i] for i in changes.eval_shape(leaves, args)}
@@ -118,7 +118,12 @@ def changing_part(
     def update(old: dict[int, Any], rest: tuple[dict[int, Any], Sequence[Any]]) -> Any:
         return changes(in_order(old | rest[0]), rest[1])
 
-    return update, old, (kept, args), lambda new: structure.unflatten(in_order(new | kept))
+    return (
+        update,
+        old,
+        (kept, args),
+        lambda new: jax.tree.unflatten(structure, in_order(new | kept)),
+    )
 
 
 def branch(update: Function, condition: jax.Array, old: Any, rest: Any) -> Any:

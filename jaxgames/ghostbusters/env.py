@@ -169,7 +169,7 @@ class Ghostbusters(Env[State]):
         state = view.known
         if view.side == "ghost":
             return state
-        everywhere = np.arange(self.board.stations + 1)
+        everywhere = jnp.arange(self.board.stations + 1)
         trapped = bitset.is_empty(self.rules.moves_from(state, everywhere, state.stocks[GHOST]))
         judged = self.to_move(state)[0] | (state.ending == Ending.GHOST_TRAPPED)
         fits = ~judged | (trapped == self.done(state))

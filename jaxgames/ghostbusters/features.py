@@ -81,7 +81,7 @@ def survey(rules: Rules, view: View[State]) -> GhostsSituation | BustersSituatio
         common=as_vector(common),
     )
     if view.side == "ghost":
-        possible = knowledge.after_hidden_move(board, state, _KINDS)
+        possible = knowledge.after_hidden_move(board, state, jnp.asarray(_KINDS))
         return GhostsSituation(situation, rules.is_reveal(state.round), possible)
     escapes = knowledge.after_hidden_move(board, state, jnp.int32(PORTAL))
     return BustersSituation(situation, state.possible, escapes)
@@ -117,9 +117,8 @@ def _nearest(moves_away: jax.Array, counts: jax.Array) -> jax.Array:
     order = moves_away * len(moves_away) + np.arange(len(moves_away), dtype=np.int32)
     rank = (order[:, None] > order).sum(axis=1, dtype=jnp.int32)
     facts = jnp.concatenate([moves_away[:, None].astype(jnp.float32) / 3, counts], axis=1)
-    return sum(
-        jnp.where(r == np.arange(3)[:, None], f, 0) for r, f in zip(rank, facts, strict=True)
-    )
+    rows = [jnp.where(rank[i] == np.arange(3)[:, None], facts[i], 0) for i in range(len(rank))]
+    return sum(rows[1:], start=rows[0])
 
 
 def _of_a_flight(

@@ -47,7 +47,7 @@ class GhostsSimulator(Simulator[State]):
 
     def rollout(self, position: State, word: jax.Array) -> jax.Array:
         ghost_wins = rollout(self.rules, position, word).ending > 0
-        return jnp.where(ghost_wins, np.float32([1, -1]), np.float32([-1, 1]))
+        return jnp.where(ghost_wins == np.array([True, False]), jnp.float32(1), -1)
 
 
 class BustersSimulator(GhostsSimulator):

@@ -13,6 +13,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxgames.core.devices import bytes_in
 from jaxgames.core.files import write_atomically
 
 KEPT = 2
@@ -26,6 +27,7 @@ def save(folder: Path, steps: int, arrays: Any) -> None:
     unfinished.mkdir(parents=True, exist_ok=True)
     try:
         written = unfinished / str(steps)
+        _check_room(unfinished / "room", bytes_in(arrays) + 2**16)
         with _checkpointer() as checkpointer:
             checkpointer.save(written.resolve(), _by_name(arrays), force=True)
         write_atomically(written / _CHECKSUMS, json.dumps(_checksums(written)).encode())
@@ -62,13 +64,21 @@ def restore(folder: Path, like: Any, say: Callable[[str], None]) -> tuple[int, A
             raise ValueError(
                 f"checkpoint {sound} does not fit: {name} is {forms[0]}, not {forms[1]}"
             )
-    return sound, jax.tree.structure(like).unflatten(arrays[name] for name in wanted)
+    return sound, jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in wanted])
 
 
 def read(checkpoint: Path) -> dict[str, Any]:
     """The arrays of one checkpoint, by name."""
     with _checkpointer() as checkpointer:
-        return jax.tree.map(np.asarray, dict(checkpointer.restore(checkpoint.resolve())))  # type: ignore[no-any-return]
+        return jax.tree.map(np.asarray, dict(checkpointer.restore(checkpoint.resolve())))
+
+
+def _check_room(probe: Path, size: int) -> None:
+    """Meet a full disk or a quota here, since Orbax meets one with pages of tracebacks."""
+    with probe.open("wb") as file:
+        for start in range(0, size, 2**20):
+            file.write(bytes(min(2**20, size - start)))
+    probe.unlink()
 
 
 def _checkpointer() -> Any:

@@ -58,7 +58,7 @@ def sample(buffer: Transition, count: jax.Array, words: jax.Array, n_step: int) 
         age = randomness.nth(word, 0) % jnp.minimum(count, slots).astype(jnp.uint32)
         return span(buffer, game, count - 1 - age.astype(jnp.int32), count, n_step)
 
-    return jax.vmap(draw)(first_games, words)
+    return jax.vmap(draw)(jnp.asarray(first_games), words)
 
 
 def span(

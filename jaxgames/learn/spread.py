@@ -92,7 +92,7 @@ def train_chunk(mesh: Mesh, dqn: DQN, learning: Learning, first: Any) -> tuple[L
     """`DQN.train_chunk` for each seed."""
 
     def chunk(dqn: DQN, learning: Learning, first: jax.Array) -> tuple[Learning, Totals]:
-        *parts, totals = _each_seed(lambda own: dqn.train_chunk(*own, first), learning)
+        *parts, totals = _each_seed(lambda own: dqn.train_chunk(own[0], own[1], first), learning)
         return Learning(*parts), totals
 
     run = _spread(mesh, chunk, (_COPIED, _LAYOUT, _COPIED), (_LAYOUT, _COPIED))

@@ -78,7 +78,8 @@ def load(env: Env[Any], side: str, path: Path, network: nn.Module | None = None)
                 f"{path} does not fit this network and game: {name} has the shape "
                 f"{found.get(name)}, and should have {shapes.get(name)}"
             )
-    weights = jax.tree.structure(expected).unflatten(jnp.asarray(tensors[name]) for name in shapes)
+    leaves = [jnp.asarray(tensors[name]) for name in shapes]
+    weights = jax.tree.unflatten(jax.tree.structure(expected), leaves)
     return QAgent(env, side, encoding, network, weights)
 
 

@@ -1,6 +1,7 @@
 """Tree search for both sides of Ms Pac-Man."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -41,23 +42,19 @@ class PacmanSimulator(EnvSimulator):
     def advance(self, position: Seated, word: jax.Array) -> Seated:
         rules = self.env.rules
 
-        def tick(game: tuple[State, jax.Array], index: jax.Array, word: jax.Array):
+        def tick(game: tuple[State, jax.Array], index: jax.Array, word: jax.Array) -> Any:
             state, action = game
-            state = rules.tick(
-                state, action[0], action[1:], rules.chance(randomness.nth(word, index))
-            )
+            chance = rules.chance(randomness.nth(word, index))
+            state = rules.tick(state, action[0], action[1:], chance)
             onward = rules.mazes.course[rules.mazes.wander[state.pacman, 0]]
-            return (state, self.env.join(onward, self.env.idle("ghosts"))), jnp.bool_(True)
+            return state, self.env.join(onward, self.env.idle("ghosts"))
 
-        def at_decision(game) -> jax.Array:
-            (state, _), moved = game
-            fork = rules.mazes.is_fork[state.pacman] | rules.due(state).any()
-            return moved & (fork | self.env.done(state))
+        def at_decision(game: tuple[State, jax.Array]) -> jax.Array:
+            state = game[0]
+            return rules.mazes.is_fork[state.pacman] | rules.due(state).any() | self.env.done(state)
 
-        start = (position.state, self.action(position, randomness.nth(word, -1))), jnp.bool_(False)
-        (state, _), _ = repeat(
-            lambda g, *a: tick(g[0], *a), start, word, until=at_decision, at_most=STRIDE
-        )
+        first = tick((position.state, self.action(position, word)), jnp.int32(STRIDE), word)
+        state, _ = repeat(tick, first, word, until=at_decision, at_most=STRIDE - 1)
         return position._replace(state=state, choices=self.choices(state))
 
     def rollout(self, position: Seated, word: jax.Array) -> jax.Array:

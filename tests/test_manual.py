@@ -1,0 +1,87 @@
+"""The code that we show to users runs, also from an installed wheel."""
+
+import json
+import re
+import sysconfig
+import venv
+
+import pytest
+
+from tests.helpers import ROOT, finish, python, start
+
+pytestmark = pytest.mark.slow
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def code_of(page):
+    return "\n".join(
+        re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    )
+
+
+def test_the_readme_runs_from_a_wheel_outside_the_checkout(tmp_path):
+    python("-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path, cwd=ROOT)
+    venv.create(tmp_path / "venv", with_pip=True)
+    # The new environment borrows the libraries, but not the .pth file that points to the checkout.
+    (packages,) = tmp_path.glob("venv/lib/*/site-packages")
+    outside = {
+        "environment": {"PYTHONPATH": ""},
+        "cwd": tmp_path,
+        "executable": tmp_path / "venv/bin/python",
+    }
+    python("-m", "pip", "install", "--no-deps", "--no-index", *tmp_path.glob("*.whl"), **outside)
+    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+
+    out = python("-c", code_of(PAGES[0]) + "\nprint(jaxgames.__file__)", **outside)
+    assert (
+        "95% interval" in out and str(packages) in out and (packages / "jaxgames/py.typed").exists()
+    )
+    assert "cautious" in python(tmp_path / "venv/bin/jaxgames", "agents", **outside)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES[1:] if code_of(page)], ids=lambda page: page.name
+)
+def test_the_code_of_a_page_runs(page, tmp_path):
+    result = finish(start("-c", code_of(page), cwd=tmp_path))
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebook_runs(path, tmp_path):
+    cells = [
+        cell["source"]
+        for cell in json.loads(path.read_text())["cells"]
+        if cell["cell_type"] == "code"
+    ]
+    assert "wins" in python(
+        "-c", "\n".join(map("".join, cells)), environment={"MPLBACKEND": "agg"}, cwd=tmp_path
+    )
+
+
+def test_the_recipe_trains_the_demos_ghost(tmp_path):
+    out = python(ROOT / "train" / "ghostbusters.py", "--out", tmp_path)
+    assert float(re.search(r"chase_total: ghost wins ([\d.]+)%", out)[1]) >= 90
+
+
+def test_the_benchmark_reports_a_rate_for_each_case_asked_for():
+    out = python(
+        "-m",
+        "jaxgames",
+        "bench",
+        "--games",
+        16,
+        "--json",
+        "--only",
+        "step",
+        "rollout",
+        "match",
+        "train",
+        "tree 64",
+        "ghost 64",
+    )
+    results = json.loads(out)["results"]
+    assert len(results) == 9 and all(
+        0 < each["low"] <= each["rate"] <= each["high"] for each in results
+    )
