@@ -12,7 +12,8 @@ from jaxgames.ghostbusters.search import GhostbustersSearch
 from jaxgames.pacman import players as pacman
 from jaxgames.pacman.cautious import Cautious
 from jaxgames.pacman.env import MsPacMan
-from jaxgames.pacman.search import PacmanSearch
+from jaxgames.pacman.guct.team import Guct
+from jaxgames.pacman.search import PacmanSearch, TeamSearch
 from jaxgames.search.agent import Search
 
 Factories = Mapping[str, Callable[..., Any]]  # by name; each takes the env, the side and options
@@ -76,7 +77,12 @@ register(
             "cautious": Cautious,
             "mcts": PacmanSearch,
         },
-        "ghosts": {"random": pacman.Random, "legacy": pacman.Legacy, "mcts": PacmanSearch},
+        "ghosts": {
+            "random": pacman.Random,
+            "legacy": pacman.Legacy,
+            "guct": Guct,
+            "mcts": TeamSearch,
+        },
     },
 )
 register(

@@ -23,7 +23,7 @@ from jaxgames.learn.dqn import DQN
 from jaxgames.pacman import rollout as pacman
 from jaxgames.pacman.env import MsPacMan
 from jaxgames.search import mcts
-from jaxgames.search.simulator import Simulator
+from jaxgames.search.simulator import Playable
 
 TREE_DEPTH = 16
 
@@ -82,7 +82,7 @@ def ghostbusters_rollouts(games: int) -> Work:
     return Work(_as_searches_run(play, jax.vmap(env.reset)(_keys(games)), games), turns)
 
 
-class TrivialGame(Simulator[jax.Array]):
+class TrivialGame(Playable[jax.Array]):
     """Four moves and no end. A position is a hash of the moves so far, and so is its value."""
 
     @property
@@ -102,7 +102,7 @@ class TrivialGame(Simulator[jax.Array]):
         return jnp.bool_(False)
 
     def rollout(self, position: jax.Array, word: jax.Array) -> jax.Array:
-        return position.astype(jnp.float32) / 2**32 * np.array([1, -1], np.float32)
+        return position.astype(jnp.float32) * 2.0**-32 * np.array([1, -1], np.float32)
 
 
 def trees(simulations: int, games: int) -> Work:
@@ -110,9 +110,9 @@ def trees(simulations: int, games: int) -> Work:
     count = max(1, games // 4)
 
     def root_visits(_: jax.Array, word: Any) -> jax.Array:
-        return mcts.search(TrivialGame(), word, word, simulations, TREE_DEPTH, 0.7).visits[
-            mcts.ROOT
-        ]
+        game = TrivialGame()
+        tree = mcts.search(game, game.rollout, word, word, simulations, TREE_DEPTH, 0.7)
+        return tree.visits[mcts.ROOT]
 
     call = _as_searches_run(root_visits, jnp.zeros((count, 4), jnp.int32), count)
     return Work(call, lambda visits: int(visits.sum()))

@@ -175,14 +175,12 @@ def _one_by_one(update: Function, axes: Any, condition: jax.Array, old: Any, res
 def _listed(mask: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The indices where `mask` holds, followed by some where it does not, and their number."""
 
-    def enlist(index: jax.Array, found: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-        indices, count = found
+    def enlist(position: jax.Array, found: tuple[jax.Array, jax.Array]) -> Any:
+        (indices, count), index = found, position.astype(jnp.uint32)
         return lax.dynamic_update_index_in_dim(indices, index, count, 0), count + _row(index, mask)
 
-    zero, size = jnp.uint32(0), jnp.uint32(len(mask))
-    found: tuple[jax.Array, jax.Array]
-    found = lax.fori_loop(zero, size, enlist, (jnp.full(len(mask), size), zero))
-    return found
+    nothing = jnp.full(len(mask), len(mask), jnp.uint32), jnp.uint32(0)
+    return lax.fori_loop(0, len(mask), enlist, nothing, unroll=4)
 
 
 def _one_kernel(function: Function) -> Function:

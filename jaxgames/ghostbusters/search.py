@@ -14,11 +14,11 @@ from jaxgames.ghostbusters.rollout import rollout
 from jaxgames.ghostbusters.rules import GHOST, Ending, Rules, State
 from jaxgames.ghostbusters.tokens import KINDS
 from jaxgames.search.agent import Search, simulations_option
-from jaxgames.search.simulator import Simulator
+from jaxgames.search.simulator import Playable
 
 
 @dataclass(frozen=True)
-class GhostsSimulator(Simulator[State]):
+class GhostsSimulator(Playable[State]):
     """The ghost sees everything, so every edge is an action."""
 
     rules: Rules
@@ -84,5 +84,5 @@ class GhostbustersSearch(Search):
     simulations: int = simulations_option(1000)
 
     @property
-    def simulator(self) -> Simulator[State]:
+    def simulator(self) -> Playable[State]:
         return (GhostsSimulator if self.side == "ghost" else BustersSimulator)(self.env.rules)

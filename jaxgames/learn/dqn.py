@@ -84,7 +84,9 @@ class DQN:
         spec = self.agent.env.observation_spec(self.agent.side, self.agent.encoding)
         weights = self.agent.network.init(keys[1], jnp.zeros(spec.shape, spec.dtype))
         brain = Brain(weights, weights, _OPTIMISER.init(weights), jax.random.key_data(keys[2]))
-        example = jax.eval_shape(self.collect, weights, games, keys[0], jnp.float32(0))[1]
+        view, zeros = jax.vmap(self.env.view)(games), jax.vmap(lambda _: jnp.float32(0))(games)
+        actions = jax.vmap(lambda _: self.env.idle(self.agent.side))(games)
+        example = Transition(view, actions, zeros, zeros, zeros.astype(bool), view)
         buffer = replay.empty(example, self.config.replay_size // self.config.games)
         return brain, Experience(games, buffer)
 

@@ -1,7 +1,7 @@
 """Ms Pac-Man vs Ghost Team behind the `Env` contract."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import jax
 import jax.numpy as jnp
@@ -65,8 +65,7 @@ class MsPacMan(Env[State]):
     @jax.jit
     def step(self, state: State, action: jax.Array, key: jax.Array) -> tuple[State, TimeStep]:
         action = as_action(action, (1 + GHOSTS,))
-        valid = (action >= 0) & (action < MOVES)
-        requests = jnp.where(valid, action, NEUTRAL)
+        requests = jnp.minimum(action.astype(jnp.uint32), NEUTRAL)  # negative ones wrap round
         live = ~self.done(state)
         after = game_by_game(live, self._tick, state, requests, randomness.word(key))
         points = (after.score - state.score).astype(jnp.float32)
@@ -75,7 +74,7 @@ class MsPacMan(Env[State]):
             reward=jnp.stack([points, 0 - points]),
             terminated=terminated,
             truncated=self.done(after) & ~terminated,
-            illegal=live & ~valid.all(),
+            illegal=live & (reduce(jnp.maximum, action.astype(jnp.uint32)) > NEUTRAL),
         )
 
     def _tick(self, state: State, requests: jax.Array, word: jax.Array) -> State:

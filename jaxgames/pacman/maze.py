@@ -26,6 +26,7 @@ from jaxgames.pacman.drawing import PILL, POWER_PILL, WALL, Drawing, read_drawin
 UP, RIGHT, DOWN, LEFT, NEUTRAL = range(5)
 MOVES = 5
 DRAWS = 12  # a random draw is a number below this, which any number of options divides
+NO_POSE = -1
 PILL_POINTS, POWER_PILL_POINTS = 10, 50
 
 _OFFSETS = ((0, -1), (1, 0), (0, 1), (-1, 0))
@@ -46,6 +47,7 @@ class Mazes:
     start: Table  # [maze] Ms Pac-Man's first pose
     home: Table  # [maze] the ghosts' first pose
     all_pills: Table  # [maze, words] the tiles with a pill or a power pill, as a bit set
+    power_pills: Table  # [maze, words] the same for power pills alone
     all_points: Table  # [maze] what those are worth
     tile_points: Table  # [maze, tile] 0, 10 or 50
     is_junction: Table  # [maze, tile]
@@ -56,6 +58,7 @@ class Mazes:
     x: Table  # [pose]
     y: Table  # [pose]
     step: Table  # [pose, move] the pose after it; at neutral or a wall, after going straight on
+    obeyed: Table  # [pose, move] the same for a ghost; NO_POSE unless the move is an option
     wander: Table  # [pose, draw] the pose after taking the option that the draw picks
     reverse: Table  # [pose] back on the previous node, facing away from this one
     exits: Table  # [pose] the open directions, as bits
@@ -203,6 +206,7 @@ def _tables(graph: _Graph, first_node: int, first_pose: int, tiles: int) -> dict
         "start": pose(graph.start, LEFT)[None],
         "home": pose(graph.home, NEUTRAL)[None],
         "all_pills": bitset.pack(points > 0),
+        "power_pills": bitset.pack(points == POWER_PILL_POINTS),
         "all_points": points.sum(axis=1),
         "tile_points": points,
         "is_junction": by_tile((graph.neighbours[: graph.tiles] >= 0).sum(axis=1)) > 2,
@@ -212,6 +216,7 @@ def _tables(graph: _Graph, first_node: int, first_pose: int, tiles: int) -> dict
         "x": graph.xy[node, 0],
         "y": graph.xy[node, 1],
         "step": step,
+        "obeyed": np.where(is_option, step, NO_POSE),
         "wander": np.take_along_axis(step, drawn, axis=1),
         "reverse": np.where(behind >= 0, pose(behind, _OPPOSITE[course]), here),
         "exits": is_open @ (1 << moves),

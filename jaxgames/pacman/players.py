@@ -11,7 +11,7 @@ from jaxgames.core.agent import Agent, Scripted
 from jaxgames.core.env import View
 from jaxgames.core.table import Table
 from jaxgames.pacman.env import MsPacMan, moves_in
-from jaxgames.pacman.maze import DRAWS, MOVES, NEUTRAL, PILL_POINTS
+from jaxgames.pacman.maze import DRAWS, MOVES, NEUTRAL, PILL_POINTS, Mazes
 from jaxgames.pacman.rules import State
 
 DIRECTIONS = np.arange(NEUTRAL, dtype=np.int32)
@@ -76,15 +76,17 @@ class Legacy(Scripted):
         mazes, her, ghosts = self.env.mazes, view.known.pacman, view.known.ghosts
         options = directions_in(mazes.options[ghosts])
         after = mazes.step[ghosts[:, None], DIRECTIONS]
-        dx, dy = mazes.x[after] - mazes.x[her], mazes.y[after] - mazes.y[her]
         pick = _LEGACY_PICK[options[3].sum(), randomness.below(word, DRAWS)]
-        measures = [
-            mazes.distance(after[0], her),
-            dx[1] ** 2 + dy[1] ** 2,
-            abs(dx[2]) + abs(dy[2]),
-            (options[3] & np.tri(NEUTRAL, dtype=bool)).sum(axis=1, dtype=jnp.int32) != pick + 1,
-        ]
-        return first_least(jnp.stack(measures), options)
+        rank = (options[3] & np.tri(NEUTRAL, dtype=bool)).sum(axis=1, dtype=jnp.int32)
+        chasers = [nearness(mazes, after[ghost], her)[ghost] for ghost in range(3)]
+        return first_least(jnp.stack([*chasers, rank != pick + 1]), options)
+
+
+def nearness(mazes: Mazes, pose: jax.Array, target: jax.Array) -> jax.Array:
+    """float32[3, ...]: the path distance, the straight-line one and the Manhattan one."""
+    dx, dy = mazes.x[pose] - mazes.x[target], mazes.y[pose] - mazes.y[target]
+    line = jnp.sqrt((dx**2 + dy**2).astype(jnp.float32))
+    return jnp.stack([mazes.distance(pose, target), line, abs(dx) + abs(dy)])
 
 
 def directions_in(bits: jax.Array) -> jax.Array:

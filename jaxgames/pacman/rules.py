@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jaxgames.core import bitset, randomness
 from jaxgames.core.control import settled, when
 from jaxgames.core.table import Table
-from jaxgames.pacman.maze import DRAWS, POWER_PILL_POINTS, Mazes
+from jaxgames.pacman.maze import DRAWS, NO_POSE, POWER_PILL_POINTS, Mazes
 
 GHOSTS = 4
 LIVES = 3
@@ -127,8 +127,8 @@ class Rules:
         """Phase 4. Every ghost takes a step, unless one of the exceptions applies to it."""
         onward = self.mazes.wander[state.ghosts, chance.draws]
         if requests is not None:
-            usable = (self.mazes.options[state.ghosts] >> requests) & 1 == 1
-            onward = jnp.where(usable, self.mazes.step[state.ghosts, requests], onward)
+            asked = self.mazes.obeyed[state.ghosts, requests]
+            onward = jnp.where(asked == NO_POSE, onward, asked)
         hindered = ((state.edible_timer - NOT_EDIBLE) | state.wait_timer | state.returning).any()
         stepped = state._replace(ghosts=onward)
         return when(hindered | chance.reversal, self._exceptions, stepped, state.ghosts, chance)

@@ -14,7 +14,7 @@ from jaxgames.core.devices import bytes_in, check_fits
 from jaxgames.core.env import View
 from jaxgames.core.options import option
 from jaxgames.search.mcts import ROOT, Tree, empty_tree, search
-from jaxgames.search.simulator import EnvSimulator, Simulator
+from jaxgames.search.simulator import EnvSimulator, Playable
 
 MOST_SIMULATIONS = 1_000_000_000
 
@@ -49,7 +49,7 @@ class Search(Agent):
         check_fits({"the tree; lower simulations": self.workspace})
 
     @property
-    def simulator(self) -> Simulator[Any]:
+    def simulator(self) -> Playable[Any]:
         """The game as this search sees it. A game's own subclass may have a faster one."""
         return EnvSimulator(self.env, self.side, horizon=200)
 
@@ -69,14 +69,24 @@ class Search(Agent):
         """The action when there is not."""
         return self.env.legal_actions(view).argmax(axis=-1).astype(jnp.int32)
 
+    def root(self, view: View[Any]) -> Any:
+        """What the simulator samples from; worked out once for each decision."""
+        return view
+
+    def leaf_value(self, position: Any, word: jax.Array) -> jax.Array:
+        """float32[2]: what a position of the simulator is worth to each side."""
+        return self.simulator.rollout(position, word)
+
     def grow(self, view: View[Any], word: jax.Array) -> Tree:
         """The tree for one decision."""
-        return search(self.simulator, view, word, self.simulations, self.depth, self.exploration)
+        budget = self.simulations, self.depth, self.exploration
+        return search(self.simulator, self.leaf_value, self.root(view), word, *budget)
 
     @jax.jit
     def act(self, memory: Any, view: View[Any], key: jax.Array) -> tuple[Any, jax.Array]:
         def decide(_: jax.Array, agent: Search, view: View[Any], word: jax.Array) -> jax.Array:
-            return _best(agent._read(agent.grow(view, word), view), agent.env.legal_actions(view))
+            values, visits = agent._read(agent.grow(view, word), view)
+            return best_move(visits, values, agent.env.legal_actions(view))
 
         return memory, self._where(self.due(view), decide, self.without_search(view), view, key)
 
@@ -85,7 +95,7 @@ class Search(Agent):
         """The mean value and the visits of each move. `act` takes the most visited."""
 
         def analysis(_: Analysis, agent: Search, view: View[Any], word: jax.Array) -> Analysis:
-            return agent._read(agent.grow(view, word), view)
+            return Analysis(*agent._read(agent.grow(view, word), view))
 
         legal = self.env.legal_actions(view)
         blank = Analysis(
@@ -100,7 +110,7 @@ class Search(Agent):
         sparse = game_by_game if self.fusable else in_groups
         return sparse(due, work, default, self, view, randomness.word(key), share=self.share)
 
-    def _read(self, tree: Tree, view: View[Any]) -> Analysis:
+    def _read(self, tree: Tree, view: View[Any]) -> tuple[jax.Array, jax.Array]:
         """Seats with a choice decide in turn, so each is read below the best move of the last."""
         legal = self.env.legal_actions(view)
         moves, node, seats = legal.shape[-1], jnp.int32(ROOT), []
@@ -108,16 +118,14 @@ class Search(Agent):
             decides = choices.sum() > 1
             visits = jnp.where(choices & decides, tree.visits[node, :moves], 0)
             means = tree.totals[node, :moves] / jnp.maximum(visits, 1)
-            seats.append(Analysis(jnp.where(visits > 0, means, -jnp.inf), visits))
-            node = jnp.where(decides, tree.children[node, _best(seats[-1], choices)], node)
-        return Analysis(
-            *(jnp.stack(rows).reshape(legal.shape) for rows in zip(*seats, strict=True))
-        )
+            seats.append((jnp.where(visits > 0, means, -jnp.inf), visits))
+            node = jnp.where(decides, tree.children[node, best_move(visits, means, choices)], node)
+        values, visits = (jnp.stack(rows).reshape(legal.shape) for rows in zip(*seats, strict=True))
+        return values, visits
 
 
-def _best(analysis: Analysis, legal: jax.Array) -> jax.Array:
-    """The most visited legal move; among equals, the one with the best value."""
-    assert analysis.visits is not None
-    most = legal & (analysis.visits == analysis.visits.max(axis=-1, keepdims=True))
-    values = jnp.maximum(analysis.values, jnp.finfo(jnp.float32).min)
-    return lax.argmax(jnp.where(most, values, -jnp.inf), legal.ndim - 1, jnp.int32)
+def best_move(first: jax.Array, second: jax.Array, legal: jax.Array) -> jax.Array:
+    """The legal move with the most of `first`; among equals, with the most of `second`."""
+    tied = legal & (first == jnp.where(legal, first, first.min()).max(axis=-1, keepdims=True))
+    second = jnp.maximum(second.astype(jnp.float32), jnp.finfo(jnp.float32).min)
+    return lax.argmax(jnp.where(tied, second, -jnp.inf), legal.ndim - 1, jnp.int32)

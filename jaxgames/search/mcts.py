@@ -5,16 +5,22 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from jaxgames.core import randomness
-from jaxgames.core.control import add_at, repeat, settled
-from jaxgames.core.env import View
+from jaxgames.core.control import add_at, repeat, settled, when
+from jaxgames.core.table import Table
 from jaxgames.search.simulator import Simulator
 
 NO_NODE, ROOT = 0, 1  # node 0 stays empty, and stands for every node that is not in the tree
 
 LeafValue = Callable[[Any, jax.Array], jax.Array]  # a position and a word to float32[2]
+
+# By the leading 15 bits of a float32, as far as 2^32.
+_SQRT_LOG = Table(
+    np.log((np.arange(160 * 64, dtype=np.int32) << 17).view(np.float32).clip(1)) ** 0.5
+)
 
 
 class Tree(NamedTuple):
@@ -41,23 +47,24 @@ class Path(NamedTuple):
 
 def search(
     simulator: Simulator[Any],
-    view: View[Any],
+    leaf_value: LeafValue,
+    view: Any,
     word: jax.Array,
     simulations: int,
     depth: int,
     exploration: float,
-    leaf_value: LeafValue | None = None,
 ) -> Tree:
-    """Grow a tree from a view, no deeper than `depth`. The leaf value defaults to a rollout."""
+    """Grow a tree from a view, no deeper than `depth`."""
 
-    def once(index: jax.Array, tree: Tree) -> Tree:
-        root_word, simulation_word = settled(randomness.split(randomness.nth(word, index), 2))
-        root = simulator.sample(view, root_word)
-        return simulate(simulator, tree, root, simulation_word, depth, exploration, leaf_value)
+    def simulate(index: jax.Array, tree: Tree) -> Tree:
+        words = settled(randomness.split(randomness.nth(word, index), 3))
+        root = simulator.sample(view, words[0])
+        path = descend(simulator, tree, root, words[1], depth, exploration)
+        tree = expand(tree, path, simulator.done(path.position))
+        return back_up(tree, path, settled(leaf_value(path.position, words[2])))
 
     tree = empty_tree(simulations, simulator.edges)
-    grown: Tree = lax.fori_loop(jnp.int32(0), jnp.int32(simulations), once, tree)
-    return grown
+    return lax.fori_loop(jnp.int32(0), jnp.int32(simulations), simulate, tree)
 
 
 def empty_tree(capacity: int, edges: int) -> Tree:
@@ -65,22 +72,6 @@ def empty_tree(capacity: int, edges: int) -> Tree:
     zeros = jnp.zeros((ROOT + 1 + capacity, edges), jnp.int32)
     infinity = jnp.full(2, jnp.inf, jnp.float32)
     return Tree(zeros, zeros, zeros.astype(jnp.float32), jnp.int32(ROOT + 1), infinity, -infinity)
-
-
-def simulate(
-    simulator: Simulator[Any],
-    tree: Tree,
-    root: Any,
-    word: jax.Array,
-    depth: int,
-    exploration: float,
-    leaf_value: LeafValue | None = None,
-) -> Tree:
-    """One simulation from a position at the root."""
-    path = descend(simulator, tree, root, word, depth, exploration)
-    values = (leaf_value or simulator.rollout)(path.position, randomness.nth(word, -1))
-    tree = expand(tree, path, simulator.done(path.position))
-    return back_up(tree, path, settled(values))
 
 
 def descend(
@@ -120,20 +111,25 @@ def ucb1(
 ) -> jax.Array:
     """The legal edge with the highest mean + scale * sqrt(ln N / n). Untried ones come first."""
     visits = _row(tree.visits, node)
+    untried = legal & (visits == 0)
     tried = jnp.maximum(visits, 1).astype(jnp.float32)
-    all_visits = jnp.where(legal, visits, 0).sum(dtype=jnp.int32).astype(jnp.float32)
-    weight = settled(scale * jnp.sqrt(jnp.log(jnp.maximum(all_visits, 1))))
-    bound = _row(tree.totals, node) / tried + weight * lax.rsqrt(tried)
-    random_order = (randomness.split(word, len(legal)) >> 8).astype(jnp.float32) + 1
-    bound = jnp.where(visits == 0, 1e30 * random_order, bound)
-    return lax.argmax(jnp.where(legal, bound, -jnp.inf), 0, jnp.int32)
+    weight = scale * _sqrt_log(jnp.where(legal, visits, 0).sum(dtype=jnp.int32))
+    bound = _row(tree.totals, node) / tried + settled(weight) * lax.rsqrt(tried)
+    best = lax.argmax(jnp.where(legal, bound, -jnp.inf), 0, jnp.int32)
+    return when(untried.any(), lambda _, *args: randomness.choose(*args), best, word, untried)
 
 
-def expand(tree: Tree, path: Path, done: jax.Array) -> Tree:
-    """Give the path's last edge a node, unless it has one, the game is over or the tree is full."""
-    grows = (path.node == NO_NODE) & ~done & (tree.size < len(tree.children))
+def _sqrt_log(count: jax.Array) -> jax.Array:
+    """sqrt(ln count) to 0.1%. Each level of a descent waits for it, and a table is quicker."""
+    return _SQRT_LOG[lax.bitcast_convert_type(count.astype(jnp.float32), jnp.int32) >> 17]
+
+
+def expand(tree: Tree, path: Path, done: jax.Array, after: int = 0) -> Tree:
+    """Give the last edge a node if it has `after` visits, the game goes on and there is room."""
     last = jnp.maximum(path.length - 1, 0).astype(jnp.uint32)[None]
-    place, count = (path.nodes[last], path.edges[last]), grows.astype(jnp.int32)
+    place = path.nodes[last], path.edges[last]
+    grows = (path.node == NO_NODE) & ~done & (tree.size < len(tree.children))
+    count = (grows & (tree.visits[place][0] >= after) if after else grows).astype(jnp.int32)
     children = add_at(tree.children, place, tree.size[None], count)
     return tree._replace(children=children, size=tree.size + count)
 

@@ -29,8 +29,8 @@ class Simulator(abc.ABC, Generic[P]):
         """The number of edges of a node."""
 
     @abc.abstractmethod
-    def sample(self, view: View[Any], word: jax.Array) -> P:
-        """A position at the root."""
+    def sample(self, view: Any, word: jax.Array) -> P:
+        """A position at the root, from what the search was given."""
 
     @abc.abstractmethod
     def options(self, position: P) -> tuple[jax.Array, jax.Array]:
@@ -44,9 +44,13 @@ class Simulator(abc.ABC, Generic[P]):
     def done(self, position: P) -> jax.Array:
         """Whether there is nothing left to decide."""
 
+
+class Playable(Simulator[P]):
+    """A simulator with a leaf value of its own."""
+
     @abc.abstractmethod
     def rollout(self, position: P, word: jax.Array) -> jax.Array:
-        """float32[2]: the default leaf value, for each side. Exact in a finished game."""
+        """float32[2]: a value for each side. Exact in a finished game."""
 
 
 class Seated(NamedTuple):
@@ -54,11 +58,11 @@ class Seated(NamedTuple):
 
     state: Any
     choices: jax.Array  # bool[seats, moves]; a seat with one choice left has decided
-    gained: jax.Array  # float32[2] rewards since the root
+    gained: Any  # since the root: float32[2] rewards, unless a subclass keeps something else
 
 
 @dataclass(frozen=True)
-class EnvSimulator(Simulator[Seated]):
+class EnvSimulator(Playable[Seated]):
     """A simulator for any env, from its contract alone.
 
     A *seat* is one number of an action. Seats that move together decide one after another, the
@@ -113,10 +117,14 @@ class EnvSimulator(Simulator[Seated]):
         return repeat(step, position, word, until=self.done, at_most=steps).gained
 
     def _next_seat(self, position: Seated) -> jax.Array:
-        """The first seat with a choice; if the step is forced, the first that is to move."""
-        ours_moves = self.env.to_move(position.state)[self.env.side_index(self.side)]
-        forced = jnp.where(ours_moves, 0, self._own_seats)
-        return jnp.where(_undecided(position).any(), _undecided(position).argmax(), forced)
+        undecided = _undecided(position)
+        return jnp.where(undecided.any(), undecided.argmax(), self.forced_seat(position.state))
+
+    def forced_seat(self, state: Any) -> jax.Array:
+        """The seat that a step with no choice in it is credited to."""
+        return jnp.where(
+            self.env.to_move(state)[self.env.side_index(self.side)], 0, self._own_seats
+        )
 
     def choices(self, state: Any) -> jax.Array:
         """bool[seats, moves]: the legal moves, or the idle one for a side that is not to move."""

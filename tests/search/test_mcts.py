@@ -7,7 +7,7 @@ import pytest
 
 import jaxgames
 from jaxgames.search import mcts
-from jaxgames.search.simulator import EnvSimulator, Simulator
+from jaxgames.search.simulator import EnvSimulator, Playable
 from tests import toy
 from tests.helpers import keys, random_games, row
 
@@ -41,7 +41,8 @@ def test_the_search_finds_best_play_where_a_side_moves_twice(stones):
 @pytest.mark.parametrize("batched", [False, True])
 def test_every_edge_is_legal_and_nothing_grows_below_the_end(batched):
     env = toy.Nim(stones=6)
-    grow = partial(mcts.search, EnvSimulator(env, "first", 9), env.view(env.reset(KEY), "first"))
+    simulator = EnvSimulator(env, "first", 9)
+    grow = partial(mcts.search, simulator, simulator.rollout, env.view(env.reset(KEY), "first"))
     grow = partial(grow, simulations=300, depth=8, exploration=5.0)
     tree = jax.device_get(row(jax.vmap(grow)(WORD[None]), 0) if batched else grow(WORD))
 
@@ -62,7 +63,7 @@ def test_every_edge_is_legal_and_nothing_grows_below_the_end(batched):
     assert tree.visits[mcts.ROOT].sum() == 300 and not tree.visits[mcts.NO_NODE].any()
 
 
-class Bet(Simulator):
+class Bet(Playable):
     """Edge 0 pays 0.4, edge 1 a hidden coin, and edge 2 a coin that shows 1 a time in five."""
 
     edges = 3
@@ -84,12 +85,14 @@ class Bet(Simulator):
 
 
 def test_hidden_state_and_chance_are_drawn_afresh_in_each_simulation():
-    tree = mcts.search(Bet(), None, WORD, simulations=9000, depth=4, exploration=50.0)
+    tree = mcts.search(
+        Bet(), Bet().rollout, None, WORD, simulations=9000, depth=4, exploration=50.0
+    )
     np.testing.assert_allclose(tree.totals[1] / tree.visits[1], [0.4, 0.5, 0.2], atol=0.03)
 
 
 def test_the_leaf_value_can_be_replaced():
-    tree = mcts.search(Bet(), None, WORD, 500, 4, 0.5, leaf_value=lambda p, w: -Bet().rollout(p, w))
+    tree = mcts.search(Bet(), lambda *leaf: -Bet().rollout(*leaf), None, WORD, 500, 4, 0.5)
     assert tree.visits[1].argmax() == 2
 
 

@@ -1,0 +1,258 @@
+"""The team: Pinky, Inky and Sue each grow a tree for their next fork, and Blinky follows a rule."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxgames.core import randomness
+from jaxgames.core.agent import Agent, Analysis
+from jaxgames.core.batching import game_by_game
+from jaxgames.core.control import select, when
+from jaxgames.core.devices import bytes_in, check_fits
+from jaxgames.core.env import View
+from jaxgames.core.options import option
+from jaxgames.pacman.env import MsPacMan
+from jaxgames.pacman.guct import predictor as knn
+from jaxgames.pacman.guct import simulation
+from jaxgames.pacman.guct.simulation import LONGEST_ROAD, MEASURES, NO_ROAD, Forecast, Simulation
+from jaxgames.pacman.lanes import lanes_of
+from jaxgames.pacman.maze import NEUTRAL, NO_POSE, Mazes
+from jaxgames.pacman.players import DIRECTIONS, directions_in, first_least, nearness
+from jaxgames.pacman.rules import GHOSTS, State, is_edible
+from jaxgames.search import mcts
+from jaxgames.search.agent import MOST_SIMULATIONS, best_move
+from jaxgames.search.simulator import Simulator
+
+BLINKY, TREES = 0, GHOSTS - 1
+TICKS_TO_FILL = 10  # a tree is full after this many ticks' simulations
+EXPAND_AFTER = 5  # visits
+LEAST_VISITS = 50  # with fewer, a ghost falls back on a rule
+
+
+class Memory(NamedTuple):
+    """What the team keeps from tick to tick. Trees have an axis in front, for ghosts 1 to 3."""
+
+    trees: mcts.Tree
+    roots: jax.Array  # int32[3] the fork that each tree is for
+    least: jax.Array  # int32[3, 2] the score and the time when it was begun
+    predictor: knn.Predictor
+    era: jax.Array  # int32[2] the lives and the level on the last tick
+    simulations: jax.Array  # float32[] run so far,
+    ticks: jax.Array  # float32[] and the ticks played in them
+
+
+class Route(NamedTuple):
+    """A fork, and the road that leads to it from the root."""
+
+    fork: jax.Array
+    road: jax.Array
+
+
+@dataclass(frozen=True)
+class Corridors(Simulator[Route]):
+    """One ghost's choices alone: nodes are forks and edges are corridors."""
+
+    mazes: Mazes
+
+    @property
+    def edges(self) -> int:
+        return NEUTRAL
+
+    def sample(self, view: Any, word: jax.Array) -> Route:
+        return Route(view, jnp.uint32(NO_ROAD))
+
+    def options(self, position: Route) -> tuple[jax.Array, jax.Array]:
+        return jnp.int32(1), directions_in(self.mazes.options[position.fork])
+
+    def follow(self, position: Route, edge: jax.Array, word: jax.Array) -> Route:
+        fork = lanes_of(self.mazes).next_fork[self.mazes.step[position.fork, edge]]
+        return Route(fork, simulation.extend(position.road, edge))
+
+    def done(self, position: Route) -> jax.Array:
+        return jnp.bool_(False)
+
+
+@dataclass(frozen=True)
+class Guct(Agent):
+    """ICE gUCT: three trees of corridors, a rule for Blinky and a predictor of her moves."""
+
+    env: MsPacMan
+    simulations: int = option(
+        400, "simulations for each tree on each tick", 1, MOST_SIMULATIONS // 10
+    )
+    exploration: float = option(1.0, "UCB1's constant", 0, 100)
+    predictor: bool = option(True, "steer the simulated Ms Pac-Man by the predictor at first")
+    reflexes: bool = option(True, "let her turn from ghosts and make for power pills")
+    shared_trees: bool = option(True, "let the other two ghosts follow their trees in a simulation")
+    score_reward: bool = option(True, "reward a low score")
+    time_reward: bool = option(True, "reward a short simulation")
+    penalties: bool = option(True, "penalise following a team-mate, and a bad distance from her")
+    blinky_rule: bool = option(True, "send Blinky to her next junction; otherwise he wanders")
+    keep_trees: bool = option(True, "keep trees from tick to tick; otherwise begin afresh on each")
+
+    fusable = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_fits({"the trees; lower simulations": self.workspace})
+
+    @property
+    def workspace(self) -> int:
+        return 2 * bytes_in(jax.eval_shape(self.init, randomness.KEY_SPEC))
+
+    def init(self, key: jax.Array) -> Memory:
+        trees = jax.tree.map(lambda x: jnp.stack([x] * TREES), self._empty_tree())
+        roots, least = jnp.full(TREES, NO_POSE, jnp.int32), jnp.ones((TREES, 2), jnp.int32)
+        return Memory(trees, roots, least, knn.blank(), least[0], jnp.float32(0), jnp.float32(0))
+
+    @jax.jit
+    def act(self, memory: Memory, view: View[State], key: jax.Array) -> tuple[Memory, jax.Array]:
+        memory = self._think(memory, view, key)
+        legal = self.env.legal_actions(view)
+        values, visits = self._read(memory, legal)
+        by_tree = best_move(values, visits, legal)
+        searched = visits.sum(axis=1) >= min(LEAST_VISITS, self.simulations)
+        requests = jnp.where(searched, by_tree, self._by_rule(view.known))
+        return memory, jnp.where(self.env.rules.due(view.known), requests, NEUTRAL)
+
+    @jax.jit
+    def analyse(self, memory: Memory, view: View[State], key: jax.Array) -> Analysis:
+        """The mean reward and the visits of each move. `act` takes the best mean."""
+        return Analysis(*self._read(self._think(memory, view, key), self.env.legal_actions(view)))
+
+    def _empty_tree(self) -> mcts.Tree:
+        """Rewards lie from 0 to 1, so with this range `exploration` is the paper's C."""
+        tree = mcts.empty_tree(TICKS_TO_FILL * self.simulations // EXPAND_AFTER, NEUTRAL)
+        return tree._replace(lowest=jnp.zeros(2, jnp.float32), highest=jnp.ones(2, jnp.float32))
+
+    def _think(self, memory: Memory, view: View[State], key: jax.Array) -> Memory:
+        def think(memory: Memory, state: State, word: jax.Array) -> Memory:
+            memory = self._watch(memory, state)
+            return self._search(memory, state, self._forecast(memory, state, word), word)
+
+        return game_by_game(~self.env.done(view), think, memory, view.known, randomness.word(key))
+
+    def _watch(self, memory: Memory, state: State) -> Memory:
+        """Learn from her move, and begin a tree for each ghost whose next fork is a new one."""
+        mazes, era = self.env.mazes, jnp.stack([state.lives, state.level])
+        placed = (era[0] < memory.era[0]) | (era[1] != memory.era[1])
+        predictor = select(placed, knn.forget(memory.predictor), memory.predictor)
+        if self.predictor:
+            on_tile = mazes.tile[state.pacman] < mazes.tiles
+            predictor = when(on_tile, lambda *a: knn.observe(self.env.rules, *a), predictor, state)
+
+        roots = jnp.where(state.returning, NO_POSE, lanes_of(mazes).next_fork[state.ghosts])[1:]
+        stale = (roots != memory.roots) | placed | (not self.keep_trees)
+        now = jnp.maximum(jnp.stack([state.score, state.total_time]), 10)
+        fresh = jax.tree.map(lambda x: x[None], (self._empty_tree(), now))
+        trees, least = when(
+            stale.any(),
+            lambda old, s, new: select(s, new, old),
+            (memory.trees, memory.least),
+            stale,
+            fresh,
+        )
+        return memory._replace(trees=trees, roots=roots, least=least, predictor=predictor, era=era)
+
+    def _forecast(self, memory: Memory, state: State, word: jax.Array) -> Forecast:
+        nothing = Forecast(jnp.uint32(NO_ROAD), jnp.float32(0))
+        if not self.predictor:
+            return nothing
+        wanted = memory.predictor.ready & self._growing(memory).any()
+        foresee = self._simulation.forecast
+        return when(wanted, lambda _, *args: foresee(*args), nothing, memory.predictor, state, word)
+
+    @property
+    def _simulation(self) -> Simulation:
+        return Simulation(self.env.rules, self.reflexes)
+
+    def _growing(self, memory: Memory) -> jax.Array:
+        visits = memory.trees.visits[:, mcts.ROOT].sum(axis=1)
+        return (memory.roots != NO_POSE) & (visits < TICKS_TO_FILL * self.simulations)
+
+    def _search(self, memory: Memory, state: State, forecast: Forecast, word: jax.Array) -> Memory:
+        """The trees take turns. Those that are full rest."""
+
+        def turn(index: jax.Array, memory: Memory) -> Memory:
+            own_word = randomness.nth(word, -1 - index)
+            return when(
+                self._growing(memory)[index], self._grow, memory, index, state, forecast, own_word
+            )
+
+        return lax.fori_loop(jnp.int32(0), jnp.int32(TREES), turn, memory)
+
+    def _grow(
+        self, memory: Memory, index: jax.Array, state: State, forecast: Forecast, word: jax.Array
+    ) -> Memory:
+        """One tick's simulations for one tree."""
+        corridors, imagined, ghost = Corridors(self.env.mazes), self._simulation, index + 1
+        roads = self._roads(memory, word)
+        root = corridors.sample(memory.roots[index], word)
+
+        def simulate(number: jax.Array, work: tuple[mcts.Tree, jax.Array]) -> Any:
+            (tree, ticks), own_word = work, randomness.nth(word, number)
+            path = mcts.descend(corridors, tree, root, own_word, LONGEST_ROAD, self.exploration)
+            road = path.position.road
+            all_roads = jnp.where(np.arange(GHOSTS) == ghost, road, roads)
+            end = imagined.play(state, all_roads, forecast, ghost, randomness.nth(own_word, -1))
+            score, time = imagined.cost(state, end)
+            faults = imagined.penalties(state, end, ghost, road) * self.penalties
+            parts = simulation.rewards(memory.least[index], score, time, faults)
+            value = parts[0] * self.score_reward + parts[1] * self.time_reward
+            tree = mcts.expand(tree, path, jnp.bool_(False), EXPAND_AFTER)
+            return mcts.back_up(
+                tree, path, jnp.stack([1 - value, value])
+            ), ticks + time - state.total_time
+
+        tree = jax.tree.map(lambda x: x[index], memory.trees)
+        tree, ticks = lax.fori_loop(
+            jnp.int32(0), jnp.int32(self.simulations), simulate, (tree, jnp.int32(0))
+        )
+        return memory._replace(
+            trees=jax.tree.map(
+                lambda x, own: lax.dynamic_update_index_in_dim(x, own, index, 0), memory.trees, tree
+            ),
+            simulations=memory.simulations + self.simulations,
+            ticks=memory.ticks + ticks,
+        )
+
+    def _roads(self, memory: Memory, word: jax.Array) -> jax.Array:
+        """uint32[4]: the best road in each ghost's tree. Blinky has none."""
+        if not self.shared_trees:
+            return jnp.full(GHOSTS, NO_ROAD)
+        corridors = Corridors(self.env.mazes)
+
+        def road(own: tuple[mcts.Tree, jax.Array]) -> jax.Array:
+            tree, root = own
+            path = mcts.descend(
+                corridors, tree, corridors.sample(root, word), word, LONGEST_ROAD, 0
+            )
+            return jnp.where(tree.visits[mcts.ROOT].any(), path.position.road, NO_ROAD)
+
+        return jnp.append(NO_ROAD, lax.map(road, (memory.trees, memory.roots)))
+
+    def _read(self, memory: Memory, legal: jax.Array) -> tuple[jax.Array, jax.Array]:
+        shape = (1, 0), (0, 1)  # Blinky has no tree, and neutral no edge
+        visits = jnp.where(legal, jnp.pad(memory.trees.visits[:, mcts.ROOT], shape), 0)
+        means = jnp.pad(memory.trees.totals[:, mcts.ROOT], shape) / jnp.maximum(visits, 1)
+        return jnp.where(visits > 0, means, -jnp.inf), visits
+
+    def _by_rule(self, state: State) -> jax.Array:
+        """Approach her, or flee while edible and near. Blinky makes for her next junction."""
+        mazes, lanes, her = self.env.mazes, lanes_of(self.env.mazes), state.pacman
+        after = mazes.step[state.ghosts[:, None], DIRECTIONS]
+        apart = nearness(mazes, after, her)[MEASURES, np.arange(GHOSTS)]
+        met = (lanes.gap_to_oncoming(her, state.ghosts[1:]) <= lanes.to_fork[her]).any()
+        junction = lanes.next_fork[jnp.where(met, mazes.reverse[her], her)]
+        to_junction = sum(
+            mazes.distance(after[BLINKY], p) for p in (junction, mazes.reverse[junction])
+        )
+        is_blinky = np.arange(GHOSTS) == BLINKY
+        flees = is_edible(state) & (3 * state.edible_timer >= mazes.distance(state.ghosts, her))
+        cost = jnp.where(flees[:, None], -apart, jnp.where(is_blinky[:, None], to_junction, apart))
+        requests = first_least(cost, directions_in(mazes.options[state.ghosts]))
+        return requests if self.blinky_rule else jnp.where(is_blinky, NEUTRAL, requests)
