@@ -1,11 +1,13 @@
 """The calls that take agents by name. The modules that need Flax are imported when first used."""
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jaxgames.arena.match import play_match
 from jaxgames.arena.result import MatchResult
+from jaxgames.arena.tournament import Tournament, play_tournament
 from jaxgames.core.agent import Agent, as_agent
 from jaxgames.core.env import Env
 from jaxgames.core.options import build, one_of
@@ -49,6 +51,31 @@ def match(
     return play_match(env, agents, games, seed, progress)
 
 
+def tournament(
+    env: Env[Any],
+    agents0: Sequence[Name] | Mapping[str, Any],
+    agents1: Sequence[Name] | Mapping[str, Any],
+    games: int = 32,
+    seed: int = 0,
+    out: Name | None = None,
+    progress: bool = False,
+) -> Tournament:
+    """Play every agent of side 0 against every one of side 1, all with the same seed.
+
+    Each side's agents are a list of names, or a mapping from labels to what `match` takes. With
+    `out`, results are kept in that folder, and a second call plays only the matches that it lacks.
+    """
+
+    def entrants(side: str, given: Sequence[Name] | Mapping[str, Any]) -> dict[str, Agent]:
+        if isinstance(given, str) or not all(isinstance(n, str | os.PathLike) for n in given):
+            raise ValueError(f"give the {side} agents as a list of names, or a dict by label")
+        players = given if isinstance(given, Mapping) else {os.fspath(n): n for n in given}
+        return {label: _resolved(env, side, player) for label, player in players.items()}
+
+    rows, columns = map(entrants, _checked(env).sides, (agents0, agents1))
+    return play_tournament(env, rows, columns, games, seed, _folder(out), progress)
+
+
 def train(
     env: Env[Any],
     side: str,
@@ -75,13 +102,16 @@ def train(
     def evaluate(learner: Agent, games: int, seed: int) -> float:
         return play_match(env, (rival, learner) if own else (learner, rival), games, seed).mean
 
-    folder = None if out is None else Path(out).expanduser()
-    return run.train(env, side, rival, config, evaluate, network, folder, resume, progress)
+    return run.train(env, side, rival, config, evaluate, network, _folder(out), resume, progress)
 
 
 def _resolved(env: Env[Any], side: str, player: Any) -> Agent:
     is_name = isinstance(player, str | os.PathLike)
     return agent(env, side, player) if is_name else as_agent(env, side, player)
+
+
+def _folder(out: Name | None) -> Path | None:
+    return None if out is None else Path(out).expanduser()
 
 
 def _checked(env: Any) -> Env[Any]:

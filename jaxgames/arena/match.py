@@ -50,7 +50,7 @@ def play_match(
     env: Env[Any], agents: Agents, games: int, seed: int, progress: bool = False
 ) -> MatchResult:
     """Play on all the devices of all processes."""
-    match = _Match(env, agents, whole_number("games", games, 1, MOST_GAMES), seed, progress)
+    match = _Match(env, agents, *checked(games, seed), progress)
     with match.progress, ThreadPoolExecutor(match.tables) as pool:
         try:
             for table in [pool.submit(match.run_table) for _ in range(match.tables)]:
@@ -60,12 +60,17 @@ def play_match(
     return match.result()
 
 
+def checked(games: int, seed: int) -> tuple[int, int]:
+    """A match's size and seed, or a ValueError."""
+    return whole_number("games", games, 1, MOST_GAMES), whole_number("seed", seed, 0, LARGEST_SEED)
+
+
 class _Match:
     """The games that are waiting, and the results so far."""
 
     def __init__(self, env: Env[Any], agents: Agents, games: int, seed: int, shown: bool) -> None:
         self.env, self.agents = env, agents
-        self.seed = np.uint32(whole_number("seed", seed, 0, LARGEST_SEED))
+        self.seed = np.uint32(seed)
         self.waiting = np.arange(jax.process_index(), games, jax.process_count(), dtype=np.int32)
         self.lock, self.stopped, self.finished = threading.Lock(), False, 0
         self.progress = Progress("games", len(self.waiting), shown and jax.process_index() == 0)

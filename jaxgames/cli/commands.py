@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import json
 import math
+import re
 import sys
 import time
 from dataclasses import dataclass, field
@@ -53,6 +54,36 @@ class Match:
             "seed": self.seed,
         }
         _print_once(json.dumps(record) if self.json else str(result))
+
+
+@dataclass(frozen=True)
+class Tournament:
+    """Play every listed agent of one side against every one of the other, and print the table."""
+
+    game: Positional[str]
+    """ms_pacman or ghostbusters, with any options"""
+    agents0: Annotated[tuple[str, ...], tyro.conf.arg(aliases=["--pacman", "--ghost"])] = ()
+    """the rows: agents for Ms Pac-Man or the ghost; by default all that do not search"""
+    agents1: Annotated[tuple[str, ...], tyro.conf.arg(aliases=["--ghosts", "--busters"])] = ()
+    """the columns: agents for the ghost team or the busters; by default the same"""
+    games: int = 32
+    """in each match"""
+    seed: int = 0
+    """the seed of every match"""
+    out: Path | None = None
+    """the folder for the CSV and the heat map; the same command carries on where it stopped"""
+
+    def __call__(self) -> None:
+        from jaxgames.registry import agents_of
+
+        env, entrants = make_env(self.game), []
+        for side, specs in zip(env.sides, (self.agents0, self.agents1), strict=True):
+            quick = [name for name, f in agents_of(env, side).items() if not hasattr(f, "analyse")]
+            entrants.append({spec: make_agent(env, side, spec) for spec in specs or quick})
+        label = re.sub(r"[^\w.=]+", "-", f"{self.game}-{self.games}-games-seed-{self.seed}")
+        out = self.out or Path("runs", f"tournament-{label}")
+        print(jaxgames.tournament(env, entrants[0], entrants[1], self.games, self.seed, out, True))
+        print(f"saved in {out}", file=sys.stderr)
 
 
 @dataclass(frozen=True)

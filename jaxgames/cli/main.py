@@ -14,10 +14,16 @@ from typing import Any
 import tyro
 
 import jaxgames
-from jaxgames.cli.commands import Agents, Bench, Match, Train
+from jaxgames.cli.commands import Agents, Bench, Match, Tournament, Train
 from jaxgames.core.options import one_of
 
-COMMANDS: dict[str, Any] = {"train": Train, "match": Match, "agents": Agents, "bench": Bench}
+COMMANDS: dict[str, Any] = {
+    "train": Train,
+    "match": Match,
+    "tournament": Tournament,
+    "agents": Agents,
+    "bench": Bench,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -66,7 +72,10 @@ def _flags(command: Any) -> list[str]:
     for field in dataclasses.fields(command):
         if dataclasses.is_dataclass(field.default_factory):
             flags += _flags(field.default_factory)
-        elif not hasattr(field.type, "__metadata__"):  # as the positional ones have
+            continue
+        markers = getattr(field.type, "__metadata__", ())
+        flags += [alias for marker in markers for alias in getattr(marker, "aliases", None) or ()]
+        if tyro.conf.Positional not in markers:
             flags.append(f"--{field.name.replace('_', '-')}")
     return flags
 

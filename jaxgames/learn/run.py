@@ -1,7 +1,6 @@
 """The host's loop around `train_chunk`: it logs, evaluates and saves."""
 
 import dataclasses
-import hashlib
 import signal
 import threading
 import time
@@ -17,6 +16,7 @@ import numpy as np
 
 from jaxgames.core.agent import Agent
 from jaxgames.core.env import Env
+from jaxgames.core.files import describe_agent
 from jaxgames.core.progress import Progress
 from jaxgames.learn import hosts, spread, weights
 from jaxgames.learn.agent import QAgent
@@ -194,13 +194,8 @@ class _Training:
 
 
 def _record(dqn: DQN) -> dict[str, Any]:
-    opponent = dqn.env.env.opponent
-    described = {"name": type(opponent).__name__, **weights.describe_options(opponent)}
-    if leaves := jax.tree.leaves(opponent):
-        content = b"".join(np.asarray(leaf).tobytes() for leaf in leaves)
-        described["weights_sha256"] = hashlib.sha256(content).hexdigest()
-    settings = dataclasses.asdict(dqn.config)
-    return {**weights.describe(dqn.agent), "opponent": described, "settings": settings}
+    opponent, settings = describe_agent(dqn.env.env.opponent), dataclasses.asdict(dqn.config)
+    return {**weights.describe(dqn.agent), "opponent": opponent, "settings": settings}
 
 
 @contextmanager

@@ -1,11 +1,10 @@
 """All that a run writes, and when: settings, metrics, checkpoints, weights and its curve."""
 
-import io
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from jaxgames.core.files import write_atomically
+from jaxgames.core.files import write_picture
 from jaxgames.learn import checkpoints, weights
 from jaxgames.learn.agent import QAgent
 from jaxgames.learn.config import Config
@@ -53,9 +52,7 @@ class Store:
 
     def save_curve(self, metrics: list[Row], title: str) -> None:
         """Draw the learning curve."""
-        picture = io.BytesIO()
-        learning_curve(metrics, title).savefig(picture, format="png", dpi=110)
-        write_atomically(self._folder.path / "curve.png", picture.getvalue())
+        write_picture(self._folder.path / "curve.png", learning_curve(metrics, title))
 
 
 def tensorboard_writer() -> Any:

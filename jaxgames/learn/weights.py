@@ -1,6 +1,5 @@
 """Weights files: safetensors with a JSON record of what they are for. Loading runs no code."""
 
-import dataclasses
 import json
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
 from jaxgames.core.env import Env
-from jaxgames.core.files import check_format, write_atomically
+from jaxgames.core.files import check_format, describe_options, write_atomically
 from jaxgames.learn.agent import QAgent
 from jaxgames.learn.folder import AGENT
 from jaxgames.learn.networks import MLP, default_network
@@ -36,16 +35,6 @@ def describe(agent: QAgent) -> dict[str, Any]:
         "encoding_version": env.encodings[agent.encoding].version,
         "network": shape,
     }
-
-
-def describe_options(instance: Any) -> dict[str, Any]:
-    """A dataclass's settings as JSON, without any weights."""
-    fields = dataclasses.fields(instance) if dataclasses.is_dataclass(instance) else ()
-    settings = {
-        f.name: getattr(instance, f.name) for f in fields if f.default is not dataclasses.MISSING
-    }
-    plain: dict[str, Any] = json.loads(json.dumps(settings, default=str))
-    return plain
 
 
 def save(agent: QAgent, path: str | Path) -> None:

@@ -15,7 +15,7 @@ from jaxgames.core.options import option
 from jaxgames.pacman.env import MsPacMan
 from jaxgames.pacman.lanes import FAR, lanes_of
 from jaxgames.pacman.maze import PILL_POINTS
-from jaxgames.pacman.players import DIRECTIONS, directions_in, first_least
+from jaxgames.pacman.players import first_least
 from jaxgames.pacman.policy import alarmed
 from jaxgames.pacman.rules import State
 from jaxgames.pacman.simulator import Outlook, PacmanSimulator
@@ -35,10 +35,10 @@ class TeamSearch(Search):
     """One tree for the whole team, with her choices in it too. Searches at each ghost's fork."""
 
     env: MsPacMan
-    simulations: int = simulations_option(500)
-    exploration: float = exploration_option(0.3)
+    simulations: int = simulations_option(1500)
+    exploration: float = exploration_option(0.5)
     depth: int = depth_option(24)
-    horizon: int = _horizon_option(100)
+    horizon: int = _horizon_option(150)
     life: int = _life_option(3000)
     random_rollouts: bool = option(False, "play at random below the tree: quicker, and weaker")
 
@@ -49,7 +49,7 @@ class TeamSearch(Search):
         return PacmanSimulator(self.env, self.side, self.horizon, self.life, self.random_rollouts)
 
     def root(self, view: View[State]) -> Outlook:
-        return Outlook(view.known, wanted_move=jnp.int32(-1))
+        return Outlook(view.known, target=jnp.int32(self.env.mazes.tiles))
 
     def due(self, view: View[State]) -> jax.Array:
         return self.env.to_move(view)[1]
@@ -62,21 +62,20 @@ class TeamSearch(Search):
 class PacmanSearch(TeamSearch):
     """A tree of her choices at forks, against ghosts that hunt her. Searches on each tile."""
 
-    simulations: int = simulations_option(200)
-    exploration: float = exploration_option(0.3)
+    simulations: int = simulations_option(300)
+    exploration: float = exploration_option(0.5)
     depth: int = depth_option(8)
-    horizon: int = _horizon_option(100)
-    life: int = _life_option(1500)
+    horizon: int = _horizon_option(140)
+    life: int = _life_option(2500)
 
     def root(self, view: View[State]) -> Outlook:
-        """Pills beyond the horizon would go unseen, so the way to the nearest is pointed out."""
+        """Pills beyond the horizon would go unseen, so the nearest is pointed out."""
         mazes, state = self.env.mazes, view.known
         points = mazes.tile_points[self.env.rules.maze(state.level)]
         distance = mazes.tile_distance[mazes.node[state.pacman]]
         last_resort = FAR * (points > PILL_POINTS)
         target = first_least(distance + last_resort, bitset.unpack(state.pills, mazes.tiles))
-        after = mazes.tile_distance[mazes.node[mazes.step[state.pacman, DIRECTIONS]], target]
-        return Outlook(state, first_least(after, directions_in(mazes.exits[state.pacman])))
+        return Outlook(state, target)
 
     def due(self, view: View[State]) -> jax.Array:
         on_tile = self.env.mazes.tile[view.known.pacman] < self.env.mazes.tiles

@@ -7,10 +7,11 @@ import jax
 import jax.numpy as jnp
 
 from jaxgames.core import bitset, randomness
-from jaxgames.core.control import repeat
+from jaxgames.core.control import repeat, when
 from jaxgames.pacman import policy
 from jaxgames.pacman.env import MsPacMan, moves_in
 from jaxgames.pacman.maze import NEUTRAL
+from jaxgames.pacman.players import DIRECTIONS
 from jaxgames.pacman.rollout import rollout
 from jaxgames.pacman.rules import EDIBLE_TIME, GHOSTS, State
 from jaxgames.search.simulator import EnvSimulator, Seated
@@ -19,27 +20,29 @@ STRIDE = 32  # the most ticks along one edge
 LATE_DEATH = 0.5  # a death at the horizon counts this much of one now
 LEVEL = 300  # points that ending a level is worth
 POWER_PILL = 4  # points that keeping one is worth, for each step of its edible time
-WANTED_MOVE = 20  # points that the first move of an `Outlook` is worth
+FRIGHT_TICKS = 250  # about what it takes to use one well
+PULL = 4  # she loses half this many points for each step of her mean distance from the target
 
 
 class Outlook(NamedTuple):
     """What a search starts from."""
 
     state: State
-    wanted_move: jax.Array  # int32[] a first move of hers that gains beyond the horizon, or -1
+    target: jax.Array  # int32[] the tile of a pill that draws her; out of range for none
 
 
 class Tally(NamedTuple):
     """What a simulation has gathered. In its state, score and total time count from the root."""
 
     area: jax.Array  # int32[] the score summed over the ticks, so that early points count more
-    wanted_move: jax.Array  # int32[] -1 after the first move
+    target: jax.Array
     level: jax.Array  # int32[] at the root
 
 
 class _Game(NamedTuple):
     state: State
     area: jax.Array
+    target: jax.Array
     word: jax.Array  # worked out a tick ahead, or XLA redoes it in each phase
 
 
@@ -52,17 +55,20 @@ class PacmanSimulator(EnvSimulator):
     random_rollouts: bool
 
     def sample(self, view: Any, word: jax.Array) -> Seated:
-        (real, wanted_move), zero = view, jnp.int32(0)
+        (real, target), zero = view, jnp.int32(0)
         # With one life and no score, no extra life can hide a death.
         state = real._replace(score=zero, lives=zero + 1, total_time=real.total_time & 1)
         choices = self._choices(state, self.env.mazes.exits[state.pacman])
-        return Seated(state, choices, Tally(zero, wanted_move, real.level))
+        return Seated(state, choices, Tally(zero, target, real.level))
 
     def choices(self, state: State) -> jax.Array:
-        mazes, pose = self.env.mazes, state.pacman
-        return self._choices(
-            state, jnp.where(mazes.is_fork[pose], mazes.options[pose], 1 << NEUTRAL)
-        )
+        mazes = self.env.mazes
+
+        def at_fork(_: jax.Array, state: State) -> jax.Array:
+            return (policy.safe_options(mazes, state) << DIRECTIONS).sum(dtype=jnp.int32)
+
+        hers = when(mazes.is_fork[state.pacman], at_fork, jnp.int32(1 << NEUTRAL), state)
+        return self._choices(state, hers)
 
     def _choices(self, state: State, hers: jax.Array) -> jax.Array:
         if self.side == "pacman":
@@ -93,13 +99,10 @@ class PacmanSimulator(EnvSimulator):
             game, moved = edge
             return self._tick(game, index, seed, jnp.where(moved, NEUTRAL, chosen)), jnp.bool_(True)
 
-        area = tally.area + (seats[-1] == tally.wanted_move) * (2 * WANTED_MOVE * self.horizon)
         chosen = self.env.join(seats[-1], ghosts)
-        start = _Game(state, area, word), jnp.bool_(False)
+        start = _Game(state, tally.area, tally.target, word), jnp.bool_(False)
         end, _ = repeat(tick, start, word, chosen, until=at_decision, at_most=STRIDE)
-        return Seated(
-            end.state, self.choices(end.state), Tally(end.area, jnp.int32(-1), tally.level)
-        )
+        return Seated(end.state, self.choices(end.state), tally._replace(area=end.area))
 
     def rollout(self, position: Seated, word: jax.Array) -> jax.Array:
         state, _, tally = position
@@ -107,18 +110,22 @@ class PacmanSimulator(EnvSimulator):
             end = rollout(self.env.rules, state, word, self.horizon)
             area = tally.area + state.score * (end.total_time - state.total_time)
         else:
-            start = _Game(state, tally.area, word)
-            end, area, _ = repeat(self._tick, start, word, until=self._over, at_most=self.horizon)
+            start = _Game(state, tally.area, tally.target, word)
+            end, area, *_ = repeat(self._tick, start, word, until=self._over, at_most=self.horizon)
         value = self._worth(end, area, tally.level)
         return jnp.stack([value, -value])
 
     def _worth(self, end: State, area: jax.Array, first_level: jax.Array) -> jax.Array:
         """To her, in points."""
-        left = 1 - end.total_time.astype(jnp.float32) / self.horizon
+        left = jnp.maximum(1 - end.total_time.astype(jnp.float32) / self.horizon, 0)
         points = (area.astype(jnp.float32) / self.horizon + end.score * (1 + left)) / 2
-        death = self.life * (LATE_DEATH + (1 - LATE_DEATH) * left.clip(0))
+        death = self.life * (LATE_DEATH + (1 - LATE_DEATH) * left)
         power_pills = end.pills & self.env.mazes.power_pills[self.env.rules.maze(first_level)]
-        saved = POWER_PILL * EDIBLE_TIME[first_level] * bitset.count(power_pills)
+        ticks_left = self.env.level_limit - end.level_time
+        usable = jnp.minimum(
+            bitset.count(power_pills), ticks_left.astype(jnp.float32) / FRIGHT_TICKS
+        )
+        saved = POWER_PILL * EDIBLE_TIME[first_level] * usable
         return points + jnp.where(end.level > first_level, LEVEL, saved) - death * (end.lives == 0)
 
     def _over(self, game: _Game | Seated) -> jax.Array:
@@ -128,11 +135,13 @@ class PacmanSimulator(EnvSimulator):
         self, game: _Game, index: jax.Array, seed: jax.Array, chosen: jax.Array | None = None
     ) -> _Game:
         """One tick by the policies, but for what is chosen and not neutral."""
-        rules, (state, area, word) = self.env.rules, game
-        move = policy.her_move(rules.mazes, state, word)
+        rules, (state, area, target, word) = self.env.rules, game
+        move = policy.her_move(rules.mazes, state, target, word)
         requests = policy.ghost_requests(rules, state, word)
         if chosen is not None:
             move = jnp.where(chosen[0] == NEUTRAL, move, chosen[0])
             requests = jnp.where(chosen[1:] == NEUTRAL, requests, chosen[1:])
         state = rules.tick(state, move, requests, rules.chance(word))
-        return _Game(state, area + state.score, randomness.nth(seed, index + 2))
+        away = rules.mazes.tile_distance[rules.mazes.node[state.pacman], target]
+        area += state.score - PULL * away * bitset.contains(state.pills, target)
+        return _Game(state, area, target, randomness.nth(seed, index + 2))

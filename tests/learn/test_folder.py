@@ -83,7 +83,7 @@ def test_a_resume_names_the_settings_that_differ(copy):
     before = contents(copy)
     with pytest.raises(
         ValueError,
-        match=r'side was "first", now "second".*seed was 0, now 1; n_step was \d+, now 2',
+        match=r'side was "first", now "second".*seed was 0, now 1; settings.n_step was \d+, now 2',
     ):
         train(copy, 1024, side="second", resume=True, seed=1, n_step=2)
     assert contents(copy) == before

@@ -1,0 +1,165 @@
+"""Every agent of one side against every agent of the other."""
+
+import csv
+import io
+import json
+import sys
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+
+from jaxgames.arena.match import checked, play_match
+from jaxgames.arena.result import MatchResult
+from jaxgames.core.agent import Agent
+from jaxgames.core.env import Env
+from jaxgames.core.files import (
+    describe_agent,
+    describe_options,
+    differences,
+    lock,
+    read_record,
+    write_atomically,
+    write_picture,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FORMAT = 1
+RECORD = "tournament.json"
+_COLUMNS = ("scores", "lengths", "truncated")
+
+
+@dataclass(frozen=True, repr=False)
+class Tournament:
+    """The result of each match. Rows are side 0's agents, and columns are side 1's."""
+
+    rows: tuple[str, ...]
+    columns: tuple[str, ...]
+    results: Mapping[tuple[str, str], MatchResult]
+
+    def average(self, column: str) -> tuple[float, float, float]:
+        """A column's mean score and its interval. Matches share seeds, so games pair up."""
+        matches = [self.results[row, column] for row in self.rows]
+        if len(matches) == 1:
+            return matches[0].mean, *matches[0].interval
+        first, scores = matches[0], np.mean([match.scores for match in matches], axis=0)
+        pooled = MatchResult(first.sides, False, scores, first.lengths, first.truncated)
+        return pooled.mean, *pooled.interval
+
+    def __repr__(self) -> str:
+        def cell(*figures: float) -> str:
+            return "{} ({} to {})".format(*map(self._text, figures))
+
+        table = [["", *self.columns]]
+        for row in self.rows:
+            matches = [self.results[row, column] for column in self.columns]
+            table.append([row, *(cell(match.mean, *match.interval) for match in matches)])
+        table.append(["Average", *(cell(*self.average(column)) for column in self.columns)])
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        return "\n".join("   ".join(map(str.ljust, line, widths)).rstrip() for line in table)
+
+    def as_csv(self) -> str:
+        """One line for each match."""
+        text, sides = io.StringIO(), self._any.sides
+        writer = csv.writer(text)
+        writer.writerow([*sides, "games", "mean", "low", "high", "mean_length", "truncated"])
+        for names, match in self.results.items():
+            figures = match.mean, *match.interval, match.lengths.mean(), match.truncated.sum()
+            writer.writerow([*map(_as_text, names), len(match.scores), *figures])
+        return text.getvalue()
+
+    def heat_map(self) -> "Figure":
+        """The mean scores as a picture."""
+        from matplotlib.figure import Figure
+
+        means = np.array([[self.results[r, c].mean for c in self.columns] for r in self.rows])
+        size = 3 + 1.2 * len(self.columns), 2 + 0.6 * len(self.rows)
+        figure = Figure(figsize=size, layout="constrained")
+        axes = figure.subplots()
+        image = axes.imshow(means, cmap="YlOrBr", aspect="auto")
+        axes.set_yticks(range(len(self.rows)), self.rows, parse_math=False)
+        axes.set_xticks(
+            range(len(self.columns)), self.columns, parse_math=False, rotation=20, ha="right"
+        )
+        for (y, x), mean in np.ndenumerate(means):
+            colour = "white" if image.norm(mean) > 0.6 else "black"
+            axes.text(x, y, self._text(mean), ha="center", va="center", color=colour)
+        axes.set(ylabel=self._any.sides[0], xlabel=self._any.sides[1])
+        figure.colorbar(image, label=f"mean score of {self._any.sides[0]}")
+        return figure
+
+    @property
+    def _any(self) -> MatchResult:
+        return next(iter(self.results.values()))
+
+    def _text(self, score: float) -> str:
+        return format(score, ".1%" if self._any.wins_and_losses else ",.0f")
+
+
+def play_tournament(
+    env: Env[Any],
+    rows: Mapping[str, Agent],
+    columns: Mapping[str, Agent],
+    games: int,
+    seed: int,
+    out: Path | None,
+    progress: bool,
+) -> Tournament:
+    """Play the matches that `out` does not hold yet, and store each as soon as it is over."""
+    games, seed = checked(games, seed)
+    if not (rows and columns):
+        raise ValueError("a tournament needs at least one agent for each side")
+    if out is not None and jax.process_count() > 1:
+        raise ValueError("a tournament with a folder runs in one process")
+    settings = {
+        "game": env.name,
+        "game_options": describe_options(env),
+        "games": games,
+        "seed": seed,
+    }
+    with ExitStack() as cleanup:
+        stored = _open(out, settings, cleanup) if out else []
+        results = {}
+        for names in ((row, column) for row in rows for column in columns):
+            agents = rows[names[0]], columns[names[1]]
+            identity = [
+                {"label": name} | describe_agent(a) for name, a in zip(names, agents, strict=True)
+            ]
+            entry = next((entry for entry in stored if entry["agents"] == identity), None)
+            if entry is None:
+                result = play_match(env, agents, games, seed, progress)
+                entry = {name: getattr(result, name).tolist() for name in _COLUMNS}
+                stored.append({"agents": identity, **entry})
+                if out:
+                    record = {"format": FORMAT, "settings": settings, "matches": stored}
+                    write_atomically(out / RECORD, json.dumps(record).encode())
+            arrays = [np.array(entry[name]) for name in _COLUMNS]
+            results[names] = MatchResult(env.sides, env.wins_and_losses, *arrays)
+            if progress:
+                print(f"{names[0]} against {names[1]}: {results[names]}", file=sys.stderr)
+        tournament = Tournament(tuple(rows), tuple(columns), results)
+        if out:
+            write_atomically(out / "results.csv", tournament.as_csv().encode("utf-8-sig"))
+            write_picture(out / "heat_map.png", tournament.heat_map())
+        return tournament
+
+
+def _open(out: Path, settings: dict[str, Any], cleanup: ExitStack) -> list[dict[str, Any]]:
+    lock(out, RECORD, "tournament", cleanup)
+    if not (out / RECORD).exists():
+        return []
+    record = read_record(out / RECORD, FORMAT)
+    if found := differences(record["settings"], settings):
+        raise ValueError(f"{out} holds a tournament whose settings differ: {'; '.join(found)}")
+    return record["matches"]
+
+
+def _as_text(name: str) -> str:
+    """A spreadsheet would take some names for formulas."""
+    return f"'{name}" if name.lstrip().startswith(tuple("=+-@")) else name
