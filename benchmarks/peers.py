@@ -84,6 +84,7 @@ def main() -> None:
     for game in ("ms_pacman", "ghostbusters"):
         for work in ("step", "rollout"):
             compare(f"{game} {work}", "Jumanji", gauge)
+    compare("ms_pacman guct", "Jumanji", gauge)
     for simulations in (64, 1024):
         compare(f"tree {simulations}", "mctx", Stopwatch(mctx_trees(simulations)))
 

@@ -1,4 +1,4 @@
-"""The tables of docs/results.md: three styles of Ms Pac-Man, strength against budget, an ablation.
+"""Tables for docs/results.md: three styles of Ms Pac-Man, strength against budget, an ablation.
 
     python train/pacman_tournament.py --out runs/tournament
 
@@ -7,9 +7,30 @@ It takes about a quarter of an hour on one core, and carries on where it stopped
 
 from pathlib import Path
 
+import jax
 import tyro
 
 import jaxgames
+from jaxgames.wrappers import VersusOpponent
+
+STYLES = ["nonreverse", "pill_eater", "cautious"]
+
+
+def hit_rates(env: jaxgames.Env, guct: jaxgames.Agent, style: str, keys: jax.Array) -> jax.Array:
+    """The predictor's hit rate in each game, over at most 2,000 ticks."""
+    player, versus = jaxgames.agent(env, "pacman", style), VersusOpponent(env, "pacman", guct)
+
+    def tick(game, key):
+        her_key, step_key = jax.random.split(key)
+        memory, move = player.act(game[1], versus.view(game[0]), her_key)
+        return (versus.step(game[0], move, step_key)[0], memory), None
+
+    def play(key):
+        start = versus.reset(key), player.init(key)
+        (end, _), _ = jax.lax.scan(tick, start, jax.random.split(key, 2000))
+        return end.memory.predictor.hit_rate
+
+    return jax.jit(jax.vmap(play))(keys)
 
 
 def main(out: Path, games: int = 32, seed: int = 2027, budget: int = 20) -> None:
@@ -30,9 +51,13 @@ def main(out: Path, games: int = 32, seed: int = 2027, budget: int = 20) -> None
         },
     }
     for title, teams in tournaments.items():
-        players = ["nonreverse", "pill_eater", "cautious"] if title == "styles" else ["cautious"]
+        players = STYLES if title == "styles" else ["cautious"]
         table = jaxgames.tournament(env, players, teams, games, seed, out=out / title)
         print(title, table, sep="\n", end="\n\n", flush=True)
+    for style in STYLES:
+        rates = hit_rates(env, guct, style, jax.random.split(jax.random.key(seed), games))
+        reach = 2 * rates.std(ddof=1) / games**0.5
+        print(f"the predictor's hit rate on {style}: {rates.mean():.1%} +- {reach:.1%}")
 
 
 if __name__ == "__main__":

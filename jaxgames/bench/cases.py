@@ -10,6 +10,7 @@ import numpy as np
 from jax import lax
 
 from jaxgames import api
+from jaxgames.arena import game as arena
 from jaxgames.bench.timing import Work
 from jaxgames.core import randomness
 from jaxgames.core.batching import game_by_game
@@ -133,6 +134,25 @@ def searches(env: Env[Any], side: str, simulations: int, games: int) -> Work:
     return Work(partial(act, (), views, _keys(count)), lambda _: count * simulations)
 
 
+def guct(games: int) -> Work:
+    """The ticks that the default team simulates in 60 real ones, from well into a game."""
+    env, count = MsPacMan(), max(1, games // 512)
+    agents = api.agent(env, "pacman", "cautious"), api.agent(env, "ghosts", "guct")
+
+    @partial(jax.jit, static_argnums=0)
+    def play(ticks: int, games: arena.Game) -> arena.Game:
+        stretch = partial(game_by_game, jnp.bool_(True), partial(arena.play_rounds, env, ticks))
+        return jax.vmap(stretch, (0, None))(games, agents)
+
+    under_way = jax.vmap(partial(arena.begin, env, agents, jnp.uint32(0)))(jnp.arange(count))
+    for _ in range(4):
+        under_way = play(60, under_way)
+    before = under_way.memories[1].ticks
+    return Work(
+        partial(play, 60, under_way), lambda end: int((end.memories[1].ticks - before).sum())
+    )
+
+
 def match(env: Env[Any], agent0: str, agent1: str, games: int) -> Work:
     """Whole games through `jaxgames.match`."""
     call = partial(api.match, env, agent0, agent1, games)
@@ -161,6 +181,7 @@ def all_cases() -> dict[str, tuple[str, Callable[[int], Work]]]:
     cases: dict[str, tuple[str, Callable[[int], Work]]] = {
         "ms_pacman step": ("ticks", partial(steps, maze, 300)),
         "ms_pacman rollout": ("ticks", pacman_rollouts),
+        "ms_pacman guct": ("ticks", guct),
         "ms_pacman match": ("ticks", partial(match, maze, "nonreverse", "legacy")),
         "ghostbusters step": ("turns", partial(steps, board, 100)),
         "ghostbusters rollout": ("turns", ghostbusters_rollouts),

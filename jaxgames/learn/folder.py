@@ -64,12 +64,13 @@ def read_config(path: Path) -> dict[str, Any]:
 def read_metrics(path: Path) -> list[Row]:
     """The rows of a run folder's metrics, without a last line that a crash cut short."""
     file, rows = path / "metrics.jsonl", []
-    *lines, _unfinished = (file.read_text("utf-8-sig") if file.exists() else "").split("\n")
+    lines = (file.read_text("utf-8-sig") if file.exists() else "").split("\n")
     for number, line in enumerate(lines, 1):
         try:
             rows += [json.loads(line)] if line.strip() else []
         except ValueError:
-            raise ValueError(f"{file}, line {number} is damaged; mend or remove it") from None
+            if number < len(lines):
+                raise ValueError(f"{file}, line {number} is damaged; mend or remove it") from None
     return rows
 
 

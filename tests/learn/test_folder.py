@@ -110,6 +110,20 @@ def test_a_run_with_no_sound_checkpoint_is_left_as_it_is(copy):
     assert contents(copy) == before
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        bytes.rstrip,
+        lambda text: text + b'{"steps": 5',
+        lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"),
+    ],
+    ids=["no last newline", "cut by a crash", "saved on Windows"],
+)
+def test_metrics_survive_a_crash_or_an_editor(finished, copy, edit):
+    (copy / "metrics.jsonl").write_bytes(edit((copy / "metrics.jsonl").read_bytes()))
+    assert read_metrics(copy) == finished[1].metrics
+
+
 def test_tensorboard_gets_the_metrics(tmp_path):
     train(tmp_path, 64, tensorboard=True)
     (events,) = tmp_path.glob("tensorboard/seed-0/events.*")
