@@ -27,7 +27,7 @@ class _Entry(NamedTuple):
 
 
 _GAMES: dict[str, _Entry] = {}
-_MADE_BY: dict[str, str] = {}  # an env's own name, to the name that it was registered under
+_CLASSES: dict[str, object] = {}  # of each game's env, once known
 
 
 def register(
@@ -41,7 +41,7 @@ def register(
     if name in _GAMES and _GAMES[name].factory.__module__.startswith(f"{__package__}."):
         raise ValueError(f"{name!r} is one of the library's own games; choose another name")
     _GAMES[name] = _Entry(factory, agents or {})
-    _MADE_BY[getattr(factory, "name", name)] = name
+    _CLASSES[name] = factory
 
 
 def games() -> list[str]:
@@ -55,14 +55,17 @@ def make(name: str, /, **options: Any) -> Env[Any]:
     env = build(name, entry.factory, options=options)
     for side in entry.agents:
         env.side_index(side)
-    _MADE_BY[env.name] = name
+    _CLASSES[name] = type(env)
     return env
 
 
 def agents_of(env: Env[Any], side: str) -> Factories:
     """The agents that can play a side."""
     env.side_index(side)
-    own = _GAMES[_MADE_BY[env.name]].agents.get(side, {}) if env.name in _MADE_BY else {}
+    own: dict[str, Callable[..., Any]] = {}
+    for kind in type(env).__mro__:  # a variant of a game has that game's agents too
+        for game in (game for game in _GAMES if _CLASSES[game] is kind):
+            own |= {n: a for n, a in _GAMES[game].agents.get(side, {}).items() if n not in own}
     return {**own, **{name: agent for name, agent in FOR_ANY_GAME.items() if name not in own}}
 
 

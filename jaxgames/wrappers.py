@@ -39,6 +39,10 @@ class Wrapper:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "env":
             raise AttributeError(name)
+        if name in ("start_at", "sample_state") and not isinstance(self, AutoReset):
+            raise AttributeError(
+                f"{name} would give a state that {type(self).__name__} cannot step"
+            )
         member = getattr(self.env, name)
         if name not in _OF_A_STATE:
             return member
@@ -122,6 +126,10 @@ class Versus(NamedTuple):
     inner: Any
     memory: Any  # the opponent's
     unpaid: jax.Array  # float32[] reward that came before the side's first turn
+    unreported: jax.Array  # bool[] the same for an illegal action
+
+
+_Play = tuple[Versus, jax.Array]  # with bool[2]: terminated, truncated
 
 
 @jax.tree_util.register_dataclass
@@ -157,41 +165,40 @@ class VersusOpponent(Wrapper):
     def reset(self, key: jax.Array) -> Versus:
         """A new game, at the side's first turn."""
         memory = self.opponent.init(randomness.fold(key, 0))
-        state, no = Versus(self.env.reset(key), memory, jnp.float32(0)), jnp.bool_(False)
-        return self._opponents_turns((state, TimeStep(state.unpaid, no, no, no)), key)[0]
+        state = Versus(self.env.reset(key), memory, jnp.float32(0), jnp.bool_(False))
+        return self._opponents_turns((state, jnp.zeros(2, bool)), key)[0]
 
     @jax.jit
     def step(self, state: Versus, action: jax.Array, key: jax.Array) -> tuple[Versus, TimeStep]:
         """Play the side's action, and then the opponent's turns."""
-        no = jnp.bool_(False)
-        play = self._joint_step((state, TimeStep(state.unpaid, no, no, no)), action, key)
-        state, step = self._opponents_turns(play, key)
-        return state._replace(unpaid=jnp.float32(0)), step._replace(reward=state.unpaid)
+        state, ended = self._opponents_turns(self._joint_step(state, action, key), key)
+        step = TimeStep(state.unpaid, ended[0], ended[1], state.unreported)
+        return state._replace(unpaid=jnp.float32(0), unreported=jnp.bool_(False)), step
 
-    def _joint_step(
-        self, play: tuple[Versus, TimeStep], action: jax.Array | None, key: jax.Array
-    ) -> tuple[Versus, TimeStep]:
+    def _joint_step(self, state: Versus, action: jax.Array | None, key: jax.Array) -> _Play:
         """One step of the env inside, with the side's action or, for None, without it."""
-        (state, so_far), env, own = play, self.env, self.env.side_index(self.side)
+        env, own = self.env, self.env.side_index(self.side)
         memory, reply = state.memory, env.idle(self._other)
         if action is None or env.turns_in_a_row is None:
             reply_key = randomness.fold(key, 1)
             memory, reply = ask(env, self._other, self.opponent, memory, state.inner, reply_key)
         parts = (env.idle(self.side) if action is None else action, reply)
         inner, step = env.step(state.inner, env.join(parts[own], parts[1 - own]), key)
-        state = Versus(inner, memory, state.unpaid + step.reward[own])
-        return state, step._replace(reward=so_far.reward, illegal=so_far.illegal | step.illegal)
+        state = Versus(
+            inner, memory, state.unpaid + step.reward[own], state.unreported | step.illegal
+        )
+        return state, jnp.stack([step.terminated, step.truncated])
 
-    def _opponents_turns(self, play: tuple[Versus, TimeStep], key: jax.Array) -> Any:
+    def _opponents_turns(self, play: _Play, key: jax.Array) -> Any:
         env, own = self.env, self.env.side_index(self.side)
         if env.simultaneous:
             return play
 
-        def over(play: tuple[Versus, TimeStep]) -> Any:
+        def over(play: _Play) -> Any:
             return env.to_move(play[0].inner)[own] | env.done(play[0].inner)
 
         def turn(play: Any, index: jax.Array, wrapper: VersusOpponent, key: jax.Array) -> Any:
-            return wrapper._joint_step(play, None, randomness.fold(key, 2 + index))
+            return wrapper._joint_step(play[0], None, randomness.fold(key, 2 + index))
 
         def turns(play: Any, wrapper: VersusOpponent, key: jax.Array) -> Any:
             return repeat(turn, play, wrapper, key, until=over, at_most=env.turns_in_a_row[1 - own])

@@ -184,6 +184,14 @@ def test_three_steps_trace_once(env, wrap):
     assert len(traces) == 1
 
 
+@pytest.mark.parametrize("name", ["ms_pacman", "ghostbusters"])
+@pytest.mark.parametrize("size", [2, 4])
+def test_a_batch_without_vmap_is_refused(name, size):
+    env = jaxgames.make(name)
+    with pytest.raises(ValueError, match="vmap"):
+        env.to_move(jax.vmap(env.reset)(keys(size)))
+
+
 def test_unknown_names_are_refused_with_the_valid_ones(env):
     state = env.reset(KEY)
     with pytest.raises(ValueError, match=", ".join(env.sides)):

@@ -96,4 +96,17 @@ class Perfect(jaxgames.Agent):
         return memory, jnp.array(best, jnp.int32)[view.known.stones, view.known.bonus.astype(int)]
 
 
+class Always:
+    """No subclass of ours."""
+
+    def __init__(self, action=0):
+        self.action = action
+
+    def init(self, key):
+        return ()
+
+    def act(self, memory, view, key):
+        return memory, self.action
+
+
 jaxgames.register("nim", Nim, {"first": {"perfect": Perfect}, "second": {"perfect": Perfect}})

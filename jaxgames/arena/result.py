@@ -44,12 +44,17 @@ class MatchResult:
         return self.interval[1]
 
     def __repr__(self) -> str:
-        form = ".2%" if self.wins_and_losses else ",.0f" if abs(self.mean) >= 100 else ".3g"
-        mean, low, high = (format(number, form) for number in (self.mean, *self.interval))
+        figures = self.mean, *self.interval
+        mean, low, high = (score_as_text(each, self.wins_and_losses) for each in figures)
         verb = "wins" if self.wins_and_losses else "scores"
         games = f"{len(self.scores):,} games" if len(self.scores) > 1 else "1 game"
         cut = f", {self.truncated.sum():,} truncated" if self.truncated.any() else ""
         return f"{self.sides[0]} {verb} {mean} (95% interval {low} to {high}) over {games}{cut}"
+
+
+def score_as_text(score: float, is_win_rate: bool) -> str:
+    """A score with the digits that matter."""
+    return format(score, ".2%" if is_win_rate else ",.0f" if abs(score) >= 100 else ".3g")
 
 
 def _wilson(rate: float, games: int) -> tuple[float, float]:

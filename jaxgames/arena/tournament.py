@@ -14,12 +14,11 @@ import jax
 import numpy as np
 
 from jaxgames.arena.match import checked, play_match
-from jaxgames.arena.result import MatchResult
+from jaxgames.arena.result import MatchResult, score_as_text
 from jaxgames.core.agent import Agent
+from jaxgames.core.describe import describe, describe_options
 from jaxgames.core.env import Env
 from jaxgames.core.files import (
-    describe_agent,
-    describe_options,
     differences,
     lock,
     read_record,
@@ -46,10 +45,10 @@ class Tournament:
     def average(self, column: str) -> tuple[float, float, float]:
         """A column's mean score and its interval. Matches share seeds, so games pair up."""
         matches = [self.results[row, column] for row in self.rows]
-        if len(matches) == 1:
-            return matches[0].mean, *matches[0].interval
         first, scores = matches[0], np.mean([match.scores for match in matches], axis=0)
-        pooled = MatchResult(first.sides, False, scores, first.lengths, first.truncated)
+        pooled = MatchResult(
+            first.sides, first.wins_and_losses, scores, first.lengths, first.truncated
+        )
         return pooled.mean, *pooled.interval
 
     def __repr__(self) -> str:
@@ -88,7 +87,7 @@ class Tournament:
             range(len(self.columns)), self.columns, parse_math=False, rotation=20, ha="right"
         )
         for (y, x), mean in np.ndenumerate(means):
-            colour = "white" if image.norm(mean) > 0.6 else "black"
+            colour = "white" if mean > means.min() + 0.6 * np.ptp(means) else "black"
             axes.text(x, y, self._text(mean), ha="center", va="center", color=colour)
         axes.set(ylabel=self._any.sides[0], xlabel=self._any.sides[1])
         figure.colorbar(image, label=f"mean score of {self._any.sides[0]}")
@@ -99,7 +98,7 @@ class Tournament:
         return next(iter(self.results.values()))
 
     def _text(self, score: float) -> str:
-        return format(score, ".1%" if self._any.wins_and_losses else ",.0f")
+        return score_as_text(score, self._any.wins_and_losses)
 
 
 def play_tournament(
@@ -129,7 +128,7 @@ def play_tournament(
         for names in ((row, column) for row in rows for column in columns):
             agents = rows[names[0]], columns[names[1]]
             identity = [
-                {"label": name} | describe_agent(a) for name, a in zip(names, agents, strict=True)
+                {"label": name} | describe(a) for name, a in zip(names, agents, strict=True)
             ]
             entry = next((entry for entry in stored if entry["agents"] == identity), None)
             if entry is None:

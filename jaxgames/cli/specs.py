@@ -1,12 +1,13 @@
 """Games and agents as they are typed: a name, then `:option=value,...`."""
 
 import importlib
+import inspect
 import sys
 from pathlib import Path
 from typing import Any
 
 import jaxgames
-from jaxgames.core.options import build
+from jaxgames.core.options import build, options_of
 
 
 def make_env(spec: str) -> "jaxgames.Env[Any]":
@@ -27,12 +28,10 @@ def make_agent(env: "jaxgames.Env[Any]", side: str, spec: str) -> Any:
         found = getattr(importlib.import_module(module), attribute)
     except (ModuleNotFoundError, AttributeError) as error:
         raise ValueError(f"cannot import the agent {name!r}: {error}") from None
-    is_ready = hasattr(found, "act") and not isinstance(found, type)
-    return (
-        build(name, lambda: found, options=options)
-        if is_ready
-        else build(name, found, env, side, options=options)
-    )
+    if not callable(found):  # an agent that is ready
+        return build(name, lambda: found, options=options)
+    wanted = len(inspect.signature(found).parameters) > len(options_of(found))
+    return build(name, found, *((env, side) if wanted else ()), options=options)
 
 
 def parse(spec: str) -> tuple[str, dict[str, Any]]:

@@ -60,6 +60,9 @@ class Agent(abc.ABC):
         """The new memory, and the side's part of the action. Pure, and written for one game."""
 
 
+del Agent.__setattr__  # a subclass that is no dataclass may have an ordinary `__init__`
+
+
 def _flatten(agent: Agent) -> tuple[list[Any], tuple[tuple[str, Any], ...]]:
     static = dict(vars(agent))
     weights = [static.pop("weights")] if "weights" in static else []
@@ -108,7 +111,9 @@ def ask(
 def as_agent(env: Env[Any], side: str, player: Any) -> Agent:
     """Check that `player` can play `side`. Any object with `init` and `act` will do."""
     if isinstance(player, type) or not (hasattr(player, "init") and hasattr(player, "act")):
-        raise ValueError(f"the {side} agent must be an object with init and act, got {player!r}")
+        raise ValueError(
+            f"the {side} agent needs init and act, as jaxgames.agent gives; got {player!r}"
+        )
     if not isinstance(player, Agent):
         # Fresh partials make it compile afresh, since the object may have changed.
         return _Outsider(env, side, partial(player.init), partial(player.act))

@@ -161,6 +161,12 @@ class Env(abc.ABC, Generic[S]):
         return self.sides.index(one_of("side", side, self.sides))
 
 
+def check_unbatched(scalar: jax.Array) -> None:
+    """Refuse a batch of states where broadcasting could hide the mistake."""
+    if jnp.ndim(scalar):
+        raise ValueError(f"expected one game, got a batch of shape {scalar.shape}; use jax.vmap")
+
+
 def as_action(action: Any, shape: tuple[int, ...]) -> jax.Array:
     """Check an action's type and shape, and make it int32."""
     array = jnp.asarray(action)

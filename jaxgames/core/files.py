@@ -1,8 +1,6 @@
 """What all the files and folders that we write have in common."""
 
-import dataclasses
 import fcntl
-import hashlib
 import io
 import json
 import os
@@ -10,9 +8,6 @@ from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
-
-import jax
-import numpy as np
 
 Record = dict[str, Any]
 
@@ -84,20 +79,3 @@ def differences(stored: Record, given: Record, ignored: Collection[str] = ()) ->
         elif was != now:
             found.append(f"{name} was {json.dumps(was)}, now {json.dumps(now)}")
     return found
-
-
-def describe_options(instance: Any) -> Record:
-    """Those fields of a dataclass that have defaults, as JSON."""
-    fields = dataclasses.fields(instance) if dataclasses.is_dataclass(instance) else ()
-    names = [field.name for field in fields if field.default is not dataclasses.MISSING]
-    options = {name: getattr(instance, name) for name in names if name != "weights"}
-    return json.loads(json.dumps(options, default=str))
-
-
-def describe_agent(agent: Any) -> Record:
-    """Enough to tell whether an agent is the same on another day."""
-    described = {"name": type(agent).__name__, **describe_options(agent)}
-    if leaves := jax.tree.leaves(agent):
-        content = b"".join(np.asarray(leaf).tobytes() for leaf in leaves)
-        described["weights_sha256"] = hashlib.sha256(content).hexdigest()
-    return described

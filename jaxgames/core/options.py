@@ -75,4 +75,8 @@ def build(name: str, factory: Callable[..., T], *args: Any, options: Mapping[str
     if not any(each.kind is each.VAR_KEYWORD for each in parameters):
         for given in options:
             one_of(f"{name} option", given, options_of(factory))
+    try:
+        inspect.signature(factory).bind(*args, **options)
+    except TypeError as error:
+        raise ValueError(f"cannot make {name}{inspect.signature(factory)}: {error}") from None
     return factory(*args, **options)

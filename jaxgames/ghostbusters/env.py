@@ -12,7 +12,7 @@ from jaxgames.core import bitset, randomness
 from jaxgames.core.batching import game_by_game
 from jaxgames.core.control import when
 from jaxgames.core.encoding import Encoding
-from jaxgames.core.env import ActionSpec, Env, TimeStep, View, as_action, known
+from jaxgames.core.env import ActionSpec, Env, TimeStep, View, as_action, check_unbatched, known
 from jaxgames.core.options import one_of
 from jaxgames.ghostbusters import features, knowledge, observations
 from jaxgames.ghostbusters.board import UNKNOWN, Board, london
@@ -143,6 +143,7 @@ class Ghostbusters(Env[State]):
         return (known(state).ending > 0).astype(jnp.int32)
 
     def to_move(self, state: State | View[State]) -> jax.Array:
+        check_unbatched(known(state).player)
         return ~self.done(state) & ((known(state).player == GHOST) == np.array([True, False]))
 
     def action_spec(self, side: str) -> ActionSpec:

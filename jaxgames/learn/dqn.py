@@ -44,10 +44,11 @@ class Experience(NamedTuple):
 
 
 class Totals(NamedTuple):
-    """Sums over a chunk, as float32[]."""
+    """Three sums over a chunk and two means, each float32[]."""
 
     games: jax.Array  # that finished
     score: jax.Array  # of those, side 0's
+    illegal: jax.Array  # actions of the opponent
     loss: jax.Array
     value: jax.Array  # the network's, for the samples
 
@@ -101,7 +102,7 @@ class DQN:
             key = randomness.fold(jax.random.wrap_key_data(brain.key, impl="threefry2x32"), number)
             epsilon = self.annealed(config.epsilon, config.final_epsilon, number)
             rate = self.annealed(config.learning_rate, config.final_learning_rate, number)
-            games, transitions, scores = self.collect(brain.weights, games, key, epsilon)
+            games, transitions, sums = self.collect(brain.weights, games, key, epsilon)
             buffer = replay.add(buffer, transitions, number)
 
             def update(brain: Brain, index: jax.Array) -> tuple[Brain, Any]:
@@ -114,23 +115,19 @@ class DQN:
             brain, (loss, value) = lax.scan(
                 update, brain, jnp.arange(config.updates, dtype=jnp.int32)
             )
-            finished = transitions.ended.astype(jnp.float32)
-            totals = Totals(finished.sum(), (finished * scores).sum(), loss.mean(), value.mean())
+            totals = Totals._make([*sums.sum(axis=0), loss.mean(), value.mean()])
             return (brain, Experience(games, buffer)), totals
 
         numbers = first + jnp.arange(config.chunk, dtype=jnp.int32)
         (brain, experience), each = lax.scan(iterate, (brain, experience), numbers)
-        sums = lax.psum((each.games.sum(), each.score.sum()), GAMES)
-        return (
-            brain,
-            experience,
-            Totals(*sums, *lax.pmean((each.loss.mean(), each.value.mean()), GAMES)),
-        )
+        sums = lax.psum([column.sum() for column in each[:3]], GAMES)
+        means = lax.pmean([column.mean() for column in each[3:]], GAMES)
+        return brain, experience, Totals._make(sums + means)
 
     def collect(
         self, weights: Any, games: Any, key: jax.Array, epsilon: jax.Array
     ) -> tuple[Any, Transition, jax.Array]:
-        """One epsilon-greedy decision in each game. Gives the games, transitions and scores."""
+        """One epsilon-greedy decision in each game. Also gives its share of the sums."""
         agent, env = self.with_weights(weights), self.env
 
         def decide(game: Any, key: jax.Array) -> tuple[Any, Transition, jax.Array]:
@@ -145,7 +142,12 @@ class DQN:
                 ended=step.terminated | step.truncated,
                 next_view=env.view(step.final_state),
             )
-            return game, transition, env.score(step.final_state).astype(jnp.float32)
+            counts = [
+                transition.ended,
+                transition.ended * env.score(step.final_state),
+                step.illegal,
+            ]
+            return game, transition, jnp.stack(counts, dtype=jnp.float32)
 
         return jax.vmap(decide)(games, self._keys(key, self.config.games))
 

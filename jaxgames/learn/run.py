@@ -15,8 +15,8 @@ import jax
 import numpy as np
 
 from jaxgames.core.agent import Agent
+from jaxgames.core.describe import describe
 from jaxgames.core.env import Env
-from jaxgames.core.files import describe_agent
 from jaxgames.core.progress import Progress
 from jaxgames.learn import hosts, spread, weights
 from jaxgames.learn.agent import QAgent
@@ -69,11 +69,12 @@ def train(
         with bar, _signals_noted() as signals:
             training.run(signals)
         if training.steps < config.steps:
-            saved = f"saved in {out}, ready to resume" if out else "not saved, for want of a folder"
-            bar.say(f"stopped after {training.steps:,} decisions; {saved}")
-            raise (
-                KeyboardInterrupt if signal.SIGINT in signals else SystemExit(128 + signal.SIGTERM)
-            )
+            saved = f"; saved in {out}, ready to resume" if out else ""
+            bar.say(f"stopped after {training.steps:,} decisions{saved}")
+            if signal.SIGTERM in signals:
+                raise SystemExit(128 + signal.SIGTERM)
+            if out:  # with no folder, the result is all that there is of the run
+                raise KeyboardInterrupt
         return Run(training.agents(), training.metrics, config)
 
 
@@ -148,6 +149,8 @@ class _Training:
 
     def _log(self, totals: Totals) -> None:
         config, env = self.config, self.dqn.agent.env
+        if totals.illegal.any():
+            raise ValueError(f"the opponent chose an illegal action by {self.steps:,} decisions")
         if not np.isfinite(totals.loss).all():
             kept = f"the checkpoint at {self.saved_steps:,} is kept; " if self.saved_steps else ""
             raise ValueError(
@@ -165,7 +168,7 @@ class _Training:
             {"steps": self.steps, "seed": seed, "games": int(games)}
             | {name: result(float(score / games)) if games else None}
             | {"loss": float(loss), "value": float(value)}
-            for seed, games, score, loss, value in zip(config.all_seeds, *totals, strict=True)
+            for seed, games, score, _, loss, value in zip(config.all_seeds, *totals, strict=True)
         ]
         if config.evaluate_every and self._passed(config.evaluate_every):
             for row, agent in zip(rows, self.agents(), strict=True):
@@ -194,7 +197,7 @@ class _Training:
 
 
 def _record(dqn: DQN) -> dict[str, Any]:
-    opponent, settings = describe_agent(dqn.env.env.opponent), dataclasses.asdict(dqn.config)
+    opponent, settings = describe(dqn.env.env.opponent), dataclasses.asdict(dqn.config)
     return {**weights.describe(dqn.agent), "opponent": opponent, "settings": settings}
 
 

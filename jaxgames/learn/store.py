@@ -22,6 +22,10 @@ class Store:
     def open(self, like: Any, say: Callable[[str], None]) -> tuple[int, Any, list[Row]]:
         """The decisions made so far, the arrays saved then or None, and the metrics until then."""
         steps, arrays = checkpoints.restore(self._folder.checkpoints, like, say) or (0, None)
+        if not steps and (self._folder.path / AGENT).exists():
+            raise ValueError(
+                f"{self._folder.path} holds a trained agent but no checkpoint to resume"
+            )
         rows = self._folder.begin(steps)
         if self._config.tensorboard:
             for seed in self._config.all_seeds:

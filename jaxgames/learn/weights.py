@@ -11,8 +11,9 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
+from jaxgames.core.describe import describe_options
 from jaxgames.core.env import Env
-from jaxgames.core.files import check_format, describe_options, write_atomically
+from jaxgames.core.files import check_format, write_atomically
 from jaxgames.learn.agent import QAgent
 from jaxgames.learn.folder import AGENT
 from jaxgames.learn.networks import MLP, default_network

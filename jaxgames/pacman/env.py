@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxgames.core import bitset, randomness
 from jaxgames.core.batching import game_by_game
 from jaxgames.core.encoding import Encoding
-from jaxgames.core.env import ActionSpec, Env, TimeStep, View, as_action, known
+from jaxgames.core.env import ActionSpec, Env, TimeStep, View, as_action, check_unbatched, known
 from jaxgames.core.options import check_options, option
 from jaxgames.pacman import observations
 from jaxgames.pacman.maze import MOVES, NEUTRAL, Mazes, classic_mazes
@@ -98,6 +98,7 @@ class MsPacMan(Env[State]):
 
     def to_move(self, state: State | View[State]) -> jax.Array:
         live = ~self.done(state)
+        check_unbatched(live)
         return jnp.stack([live, live & self.rules.due(known(state)).any()])
 
     def action_spec(self, side: str) -> ActionSpec:

@@ -16,6 +16,7 @@ from jaxgames.pacman.rollout import rollout
 from jaxgames.pacman.rules import EDIBLE_TIME, GHOSTS, State
 from jaxgames.search.simulator import EnvSimulator, Seated
 
+UNROLL = 4  # in lockstep; more would save few kernels, and compile for long
 STRIDE = 32  # the most ticks along one edge
 LATE_DEATH = 0.5  # a death at the horizon counts this much of one now
 LEVEL = 300  # points that ending a level is worth
@@ -111,7 +112,9 @@ class PacmanSimulator(EnvSimulator):
             area = tally.area + state.score * (end.total_time - state.total_time)
         else:
             start = _Game(state, tally.area, tally.target, word)
-            end, area, *_ = repeat(self._tick, start, word, until=self._over, at_most=self.horizon)
+            end, area, *_ = repeat(
+                self._tick, start, word, until=self._over, at_most=self.horizon, unroll=UNROLL
+            )
         value = self._worth(end, area, tally.level)
         return jnp.stack([value, -value])
 

@@ -5,6 +5,7 @@ import pytest
 
 import jaxgames
 from jaxgames.arena import tournament as module
+from tests import toy
 
 ENV = jaxgames.make("ms_pacman", max_ticks=500)
 ROWS, COLUMNS = ["random", "nonreverse"], {"=1+1": "random", "legacy": "legacy"}
@@ -51,3 +52,21 @@ def test_stored_results_are_never_taken_for_other_settings_or_agents(tmp_path):
         play(tmp_path, games=8)
     swapped = jaxgames.tournament(ENV, ROWS, {"legacy": "random"}, 16, 2, tmp_path)
     assert swapped.average("legacy") == first.average("=1+1")
+
+
+class Handwritten(jaxgames.Agent):
+    def __init__(self, env, side, action):
+        self.env, self.side, self.action = env, side, action
+
+    def act(self, memory, view, key):
+        return memory, self.action
+
+
+@pytest.mark.parametrize("make", [lambda env, side, action: toy.Always(action), Handwritten])
+def test_a_users_agent_with_other_attributes_is_another_agent(make, tmp_path):
+    env = toy.Nim(stones=2)
+    for action in (0, 1):
+        table = jaxgames.tournament(
+            env, {"me": make(env, "first", action)}, ["perfect"], out=tmp_path
+        )
+        assert table.average("perfect")[0] == action

@@ -40,6 +40,18 @@ def test_a_trained_run_and_a_users_class_can_enter_a_match(run):
     assert status == 0 and out.startswith("first wins 100.00% (95% interval 72.25% to 100.00%)")
 
 
+def test_a_plain_class_can_enter_with_options(run):
+    _, out, _ = run("match nim:stones=2 tests.toy.Always:action=1 tests.toy.Always --games 3")
+    assert out.startswith("first wins 100.00%")
+
+
+def test_a_tournament_prints_its_table_and_saves_it(run, tmp_path):
+    status, out, _ = run("tournament nim --agents0 perfect --games 8")
+    assert status == 0 and out.split()[:3] == ["perfect", "random", "perfect"]
+    assert out.splitlines()[-1].startswith("Average   100.00% (67.56% to 100.00%)")
+    assert list(tmp_path.glob("runs/*/results.csv"))
+
+
 def test_agents_lists_names_and_options(run):
     _, out, _ = run("agents")
     assert all(

@@ -1,3 +1,5 @@
+import signal
+
 import chex
 import flax.linen as nn
 import jax
@@ -7,6 +9,7 @@ import pytest
 
 import jaxgames
 from jaxgames.core import randomness
+from jaxgames.core.progress import Progress
 from jaxgames.learn import dqn, spread
 from jaxgames.learn.agent import QAgent
 from jaxgames.learn.networks import MoveScorer
@@ -148,6 +151,17 @@ def test_bad_settings_are_refused_before_anything_is_written(settings, message, 
     with pytest.raises(ValueError, match=message):
         jaxgames.train(NIM, "first", out=tmp_path / "run", **settings)
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("side", ["first", "second"])
+def test_an_opponents_illegal_action_stops_training(side):
+    with pytest.raises(ValueError, match="opponent chose an illegal action"):
+        jaxgames.train(toy.Nim(), side, toy.Always(99), steps=1, **SMALL)
+
+
+def test_ctrl_c_gives_back_a_run_that_has_no_folder(monkeypatch):
+    monkeypatch.setattr(Progress, "update", lambda *_: signal.raise_signal(signal.SIGINT))
+    assert [row["steps"] for row in jaxgames.train(NIM, "first", **SMALL).metrics] == [1024]
 
 
 @pytest.mark.slow

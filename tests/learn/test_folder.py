@@ -124,6 +124,14 @@ def test_metrics_survive_a_crash_or_an_editor(finished, copy, edit):
     assert read_metrics(copy) == finished[1].metrics
 
 
+def test_a_trained_run_without_its_checkpoints_is_left_as_it_is(copy):
+    shutil.rmtree(copy / "checkpoints")
+    before = contents(copy)
+    with pytest.raises(ValueError, match="trained agent but no checkpoint"):
+        train(copy, 64, resume=True)
+    assert contents(copy) == before
+
+
 def test_tensorboard_gets_the_metrics(tmp_path):
     train(tmp_path, 64, tensorboard=True)
     (events,) = tmp_path.glob("tensorboard/seed-0/events.*")

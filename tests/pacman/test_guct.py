@@ -58,7 +58,7 @@ def test_the_predictor_learns_the_pill_eater_and_forgets_at_a_death(game):
     known = memories.predictor
     assert known.guesses[-1] > 50 and known.hits[-1] / known.guesses[-1] > 0.7
     deaths = np.flatnonzero(np.diff(states.lives) < 0) + 1
-    assert len(deaths) and not known.count[deaths[states.lives[deaths] > 0]].any()
+    assert len(deaths) and not known.samples[deaths[states.lives[deaths] > 0]].any()
 
 
 def test_trees_grow_over_ten_ticks_and_are_kept_until_the_fork(game):

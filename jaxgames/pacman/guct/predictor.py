@@ -26,7 +26,7 @@ class Predictor(NamedTuple):
 
     inputs: jax.Array  # int32[samples, features] the situation on a tile
     moves: jax.Array  # int32[samples, features] how her move from there changed it
-    count: jax.Array  # int32[] samples taken since the last death or new level
+    samples: jax.Array  # int32[] taken since the last death or new level
     last_inputs: jax.Array  # int32[features] on the tile that she last stood on,
     last_moves: jax.Array  # int32[direction, features] with the moves open to her there,
     last_ends: jax.Array  # int32[direction] the tiles that they lead to,
@@ -37,7 +37,7 @@ class Predictor(NamedTuple):
     @property
     def ready(self) -> jax.Array:
         """Whether there are enough samples."""
-        return self.count >= SAMPLES
+        return self.samples >= SAMPLES
 
     @property
     def hit_rate(self) -> jax.Array:
@@ -63,11 +63,11 @@ def observe(rules: Rules, predictor: Predictor, state: State) -> Predictor:
     taken = predictor.last_ends == tile  # none, if she came straight back
     move = jnp.where(taken[:, None], predictor.last_moves, 0).sum(axis=0, dtype=jnp.int32)
     started = (predictor.last_ends != NO_POSE).any()
-    slot = started & (np.arange(SAMPLES) == predictor.count % SAMPLES)[:, None]
+    slot = started & (np.arange(SAMPLES) == predictor.samples % SAMPLES)[:, None]
     predictor = predictor._replace(
         inputs=jnp.where(slot, predictor.last_inputs, predictor.inputs),
         moves=jnp.where(slot, move, predictor.moves),
-        count=predictor.count + started,
+        samples=predictor.samples + started,
         guesses=predictor.guesses + (predictor.last_guess >= 0),
         hits=predictor.hits + (predictor.last_guess == tile),
     )

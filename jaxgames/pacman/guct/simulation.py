@@ -16,6 +16,7 @@ from jaxgames.pacman.guct import predictor as knn
 from jaxgames.pacman.lanes import Lanes, lanes_of
 from jaxgames.pacman.maze import DRAWS, MOVES, NEUTRAL, POWER_PILL_POINTS
 from jaxgames.pacman.players import nearness
+from jaxgames.pacman.rollout import UNROLL
 from jaxgames.pacman.rules import GHOSTS, Chance, Rules, State, is_dangerous
 
 NO_ROAD = np.uint32(1)
@@ -110,7 +111,9 @@ class Simulation:
 
         start = Game(_imagined(real), roads, forecast.road, word, jnp.zeros(3, jnp.int32))
         own = ghost.astype(jnp.uint32)
-        return repeat(tick, start, forecast.trust, own, word, until=over, at_most=TICKS)
+        return repeat(
+            tick, start, forecast.trust, own, word, until=over, at_most=TICKS, unroll=UNROLL
+        )
 
     def _her_step(
         self, game: Game, tick: jax.Array, trust: jax.Array
@@ -174,7 +177,7 @@ def rewards(least: jax.Array, score: jax.Array, time: jax.Array, penalties: jax.
     """Inverse score and inverse time, each scaled by the least that it can be, and weighted."""
     score, time = score + SCORE_PENALTY * penalties, time + TIME_PENALTY * penalties
     inverses = least.astype(jnp.float32) / jnp.maximum(jnp.stack([score, time]), least)
-    return WEIGHTS * inverses
+    return inverses * WEIGHTS
 
 
 def _imagined(state: State) -> State:
