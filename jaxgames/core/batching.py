@@ -57,7 +57,8 @@ def in_groups(
     update, old, rest, merge = changing_part(change, value, args)
 
     def batch(size: int, axes: Any, condition: jax.Array, old: Any, rest: Any) -> Any:
-        return _lockstep(update, share, axes[2], *_spread((condition, old), axes[:2], size), rest)
+        condition, old = _spread((condition, old), axes[:2], size)
+        return _lockstep(update, share, axes[2], condition, old, rest)
 
     return merge(with_vmap_rule(partial(branch, update), batch)(condition, old, rest))
 
