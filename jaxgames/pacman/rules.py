@@ -111,7 +111,8 @@ class Rules:
     def eat_ghosts(self, state: State) -> State:
         """Phase 3. She eats the edible ghosts in contact, each for twice the one before."""
 
-        def eat(state: State, eaten: jax.Array) -> State:
+        def eat(state: State) -> State:
+            eaten = self._in_contact(state) & is_edible(state)
             doubled = state.ghost_value << eaten.sum(dtype=jnp.int32)
             return state._replace(
                 score=state.score + doubled - state.ghost_value,  # v + 2v + ... + doubled / 2
@@ -120,8 +121,7 @@ class Rules:
                 returning=state.returning | eaten,
             )
 
-        eaten = self._in_contact(state) & is_edible(state)
-        return when(eaten.any(), eat, state, eaten)
+        return when(self._in_contact(state).any(), eat, state)
 
     def move_ghosts(self, state: State, requests: Requests, chance: Chance) -> State:
         """Phase 4. Every ghost takes a step, unless one of the exceptions applies to it."""
@@ -183,13 +183,17 @@ class Rules:
     def _exceptions(self, stepped: State, before: jax.Array, chance: Chance) -> State:
         """Take back the step of each ghost that is reversed, returning, waiting or resting."""
         acting = ~chance.reversal
-        walking = acting & is_walking(stepped)
+        walking = settled((acting & is_walking(stepped)).astype(jnp.int32)) == 1  # ints are quicker
         state = stepped._replace(
             ghosts=before, wait_timer=stepped.wait_timer - (acting & is_waiting(stepped))
         )
         state = _step_ghosts(state, walking, stepped.ghosts)
-        state = when(chance.reversal, self._reverse_ghosts, state)
-        return when(acting & state.returning.any(), self._go_home, state)
+        return when(
+            chance.reversal | state.returning.any(), self._reverse_or_go_home, state, acting
+        )
+
+    def _reverse_or_go_home(self, state: State, acting: jax.Array) -> State:
+        return when(acting, self._go_home, when(~acting, self._reverse_ghosts, state))
 
     def _reverse_ghosts(self, state: State) -> State:
         return state._replace(ghosts=self.mazes.reverse[state.ghosts])

@@ -76,6 +76,7 @@ def test_a_cpu_compiles_a_batch_of_searches_into_one_kernel(game):
     assert " while(" not in entry and " conditional(" not in entry
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", ["ms_pacman", "ghostbusters"])
 def test_the_lockstep_code_of_other_devices_gives_the_same_results(game, monkeypatch):
     env = jaxgames.make(game)

@@ -119,12 +119,12 @@ def test_an_analysis_covers_the_legal_moves_and_agrees_with_act(side):
         ("ghostbusters", "ghost", "random", 100),
         ("ghostbusters", "busters", "random", 30),
         ("ms_pacman", "pacman", "legacy", 6),
-        ("ms_pacman", "ghosts", "pill_eater", 6),
+        ("ms_pacman", "ghosts", "pill_eater", 16),
         ("nim", "second", "random", 100),
     ],
 )
 def test_the_search_clearly_beats_random_play(game, side, other, games):
-    env = jaxgames.make(game, **({"max_ticks": 2000} if game == "ms_pacman" else {}))
+    env = jaxgames.make(game, **({"max_ticks": 2000} if side == "pacman" else {}))
     order = 1 if side == env.sides[0] else -1
     searched = jaxgames.match(env, *["mcts", other][::order], games=games, seed=7)
     random = jaxgames.match(env, *["random", other][::order], games=500, seed=7)
