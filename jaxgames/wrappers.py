@@ -166,6 +166,8 @@ class VersusOpponent(Wrapper):
         """A new game, at the side's first turn."""
         memory = self.opponent.init(randomness.fold(key, 0))
         state = Versus(self.env.reset(key), memory, jnp.float32(0), jnp.bool_(False))
+        if self.env.turns_in_a_row is not None and self.side == self.env.sides[0]:
+            return state
         return self._opponents_turns((state, jnp.zeros(2, bool)), key)[0]
 
     @jax.jit

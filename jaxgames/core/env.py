@@ -79,7 +79,7 @@ class Env(abc.ABC, Generic[S]):
 
     @property
     def turns_in_a_row(self) -> tuple[int, int] | None:
-        """If the sides never move together, the most turns that each can take in a row.
+        """If side 0 begins and the sides never move together, the most turns of each in a row.
 
         Optional. With it, batches go round by round, and each agent runs only on its own turns.
         """
