@@ -113,7 +113,7 @@ class Search(Agent):
     def _read(self, tree: Tree, view: View[Any]) -> tuple[jax.Array, jax.Array]:
         """Seats with a choice decide in turn, so each is read below the best move of the last."""
         legal = self.env.legal_actions(view)
-        moves, node, seats = legal.shape[-1], jnp.int32(ROOT), []
+        moves, node, seats = legal.shape[-1], jnp.uint32(ROOT), []
         for choices in legal.reshape(-1, moves):
             decides = choices.sum() > 1
             visits = jnp.where(choices & decides, tree.visits[node, :moves], 0)

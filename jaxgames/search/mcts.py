@@ -26,7 +26,7 @@ _SQRT_LOG = Table(
 class Tree(NamedTuple):
     """Statistics for each edge of each node."""
 
-    children: jax.Array  # int32[nodes, edges]
+    children: jax.Array  # uint32[nodes, edges]
     visits: jax.Array  # int32[nodes, edges]
     totals: jax.Array  # float32[nodes, edges] summed values, for the side that the edge belongs to
     size: jax.Array  # int32[] the next free node
@@ -69,9 +69,11 @@ def search(
 
 def empty_tree(capacity: int, edges: int) -> Tree:
     """A root, with room for `capacity` more nodes."""
-    zeros = jnp.zeros((ROOT + 1 + capacity, edges), jnp.int32)
+    # Three types, so that XLA does not make one array as a copy of another.
+    shape = ROOT + 1 + capacity, edges
+    children, visits, totals = (jnp.zeros(shape, kind) for kind in ("uint32", "int32", "float32"))
     infinity = jnp.full(2, jnp.inf, jnp.float32)
-    return Tree(zeros, zeros, zeros.astype(jnp.float32), jnp.int32(ROOT + 1), infinity, -infinity)
+    return Tree(children, visits, totals, jnp.int32(ROOT + 1), infinity, -infinity)
 
 
 def descend(
@@ -91,7 +93,7 @@ def descend(
         edge = settled(ucb1(tree, path.node, legal, jnp.where(side, scale[1], scale[0]), word))
         return Path(
             position=simulator.follow(path.position, edge, randomness.nth(word, -1)),
-            node=_row(tree.children, path.node)[edge.astype(jnp.uint32)],
+            node=_row(tree.children, path.node)[edge.astype(jnp.uint32)].astype(jnp.int32),
             length=level + 1,
             nodes=lax.dynamic_update_index_in_dim(path.nodes, path.node, level, 0),
             edges=lax.dynamic_update_index_in_dim(path.edges, edge, level, 0),
@@ -130,7 +132,7 @@ def expand(tree: Tree, path: Path, done: jax.Array, after: int = 0) -> Tree:
     place = path.nodes[last], path.edges[last]
     grows = (path.node == NO_NODE) & ~done & (tree.size < len(tree.children))
     count = (grows & (tree.visits[place][0] >= after) if after else grows).astype(jnp.int32)
-    children = add_at(tree.children, place, tree.size[None], count)
+    children = add_at(tree.children, place, tree.size.astype(jnp.uint32)[None], count)
     return tree._replace(children=children, size=tree.size + count)
 
 
