@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jaxgames import wrappers
-    from jaxgames.api import agent, match, tournament, train
+    from jaxgames.api import agent, match, self_play, tournament, train
     from jaxgames.arena.result import MatchResult
     from jaxgames.core.agent import Agent, Analysis
     from jaxgames.core.encoding import Encoding
@@ -30,6 +30,7 @@ __all__ = [
     "make",
     "match",
     "register",
+    "self_play",
     "tournament",
     "train",
     "wrappers",
@@ -37,7 +38,7 @@ __all__ = [
 
 # Names are imported when first used, so that the command's help does not wait for JAX.
 _HOMES = {
-    "api": ("agent", "match", "tournament", "train"),
+    "api": ("agent", "match", "self_play", "tournament", "train"),
     "arena.result": ("MatchResult",),
     "core.agent": ("Agent", "Analysis"),
     "core.encoding": ("Encoding",),

@@ -1,14 +1,15 @@
 """Games and their agents, by name."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from jaxgames.core.agent import RandomAgent
+from jaxgames.core.agent import Agent, RandomAgent
 from jaxgames.core.env import Env
 from jaxgames.core.options import build, one_of
 from jaxgames.ghostbusters import players as ghostbusters
-from jaxgames.ghostbusters.env import Ghostbusters
-from jaxgames.ghostbusters.search import GhostbustersSearch
+from jaxgames.ghostbusters.env import Ghostbusters, ScotlandYard
+from jaxgames.ghostbusters.search import BustersSearch, GhostSearch
 from jaxgames.pacman import players as pacman
 from jaxgames.pacman.cautious import Cautious
 from jaxgames.pacman.env import MsPacMan
@@ -69,6 +70,21 @@ def agents_of(env: Env[Any], side: str) -> Factories:
     return {**own, **{name: agent for name, agent in FOR_ANY_GAME.items() if name not in own}}
 
 
+def scripted(env: Env[Any], side: str) -> list[str]:
+    """The names of a side's agents that neither search nor learn; for our games, the best first."""
+    agents = agents_of(env, side).items()
+    return [name for name, f in agents if f is not trained and not hasattr(f, "analyse")][::-1]
+
+
+def trained(env: Env[Any], side: str) -> Agent:
+    """The Q-network that comes with the library, trained by self-play."""
+    from jaxgames.learn import weights
+
+    return weights.load(
+        env, side, Path(__file__).parent / "trained" / f"{env.name}-{side}.safetensors"
+    )
+
+
 register(
     "ms_pacman",
     MsPacMan,
@@ -79,25 +95,31 @@ register(
             "pill_eater": pacman.PillEater,
             "cautious": Cautious,
             "mcts": PacmanSearch,
+            "dqn": trained,
         },
         "ghosts": {
             "random": pacman.Random,
             "legacy": pacman.Legacy,
             "guct": Guct,
             "mcts": TeamSearch,
+            "dqn": trained,
         },
     },
 )
-register(
-    "ghostbusters",
-    Ghostbusters,
-    {
-        "ghost": {"random": RandomAgent, "evade": ghostbusters.Evade, "mcts": GhostbustersSearch},
-        "busters": {
-            "random": RandomAgent,
-            "chase_nearest": ghostbusters.ChaseNearest,
-            "chase_total": ghostbusters.ChaseTotal,
-            "mcts": GhostbustersSearch,
-        },
+_HUNTERS_AND_HUNTED: Mapping[str, Factories] = {
+    "ghost": {
+        "random": RandomAgent,
+        "evade": ghostbusters.Evade,
+        "mcts": GhostSearch,
+        "dqn": trained,
     },
-)
+    "busters": {
+        "random": RandomAgent,
+        "chase_nearest": ghostbusters.ChaseNearest,
+        "chase_total": ghostbusters.ChaseTotal,
+        "mcts": BustersSearch,
+        "dqn": trained,
+    },
+}
+register("ghostbusters", Ghostbusters, _HUNTERS_AND_HUNTED)
+register("scotland_yard", ScotlandYard, _HUNTERS_AND_HUNTED)

@@ -16,7 +16,7 @@ from tests.helpers import keys, random_action, random_games, row, same
 KEY = jax.random.key(0)
 
 
-@pytest.fixture(params=["ms_pacman", "ghostbusters", toy.Nim.name])
+@pytest.fixture(params=["ms_pacman", "ghostbusters", "scotland_yard", toy.Nim.name])
 def env(request):
     options = {"max_ticks": 900} if request.param == "ms_pacman" else {}
     return jaxgames.make(request.param, **options)

@@ -19,6 +19,7 @@ from jaxgames.ghostbusters import rollout as ghostbusters
 from jaxgames.ghostbusters.env import Ghostbusters
 from jaxgames.ghostbusters.rules import Ending
 from jaxgames.learn import spread
+from jaxgames.learn.agent import untrained
 from jaxgames.learn.config import Config
 from jaxgames.learn.dqn import DQN
 from jaxgames.pacman import rollout as pacman
@@ -161,9 +162,11 @@ def match(env: Env[Any], agent0: str, agent1: str, games: int) -> Work:
 
 def training(env: Env[Any], side: str, opponent: str, games: int) -> Work:
     """Chunks of DQN training at the default settings, with one sample for each decision."""
-    config = Config(games=games, batch_size=max(1, games // 4), replay_size=128 * games)
+    sizes = {"games": games, "batch_size": max(1, games // 4), "replay_size": 128 * games}
+    config = Config.of(env, side, "default", sizes)
     rival = api.agent(env, env.sides[1 - env.side_index(side)], opponent)
-    dqn, mesh = DQN.against(env, side, rival, config), spread.training_mesh(config)
+    dqn = DQN.against(untrained(env, side, config), [rival], config)
+    mesh = spread.training_mesh(dqn)
     learning, chunks = spread.init(mesh, dqn), 0
 
     def chunk() -> Any:

@@ -9,7 +9,7 @@ import sys
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import tyro
 from tyro.conf import Positional
@@ -25,7 +25,7 @@ class Match:
     """Play two agents against each other, and print side 0's mean score with its 95% interval."""
 
     game: Positional[str]
-    """ms_pacman or ghostbusters, with any options, as in ms_pacman:level_limit=3000"""
+    """ms_pacman, ghostbusters or scotland_yard, with any options: ms_pacman:level_limit=3000"""
     agent0: Positional[str]
     """Ms Pac-Man or the ghost: a name, a path or module.name, then :option=value,..."""
     agent1: Positional[str]
@@ -61,9 +61,9 @@ class Tournament:
     """Play every listed agent of one side against every one of the other, and print the table."""
 
     game: Positional[str]
-    """ms_pacman or ghostbusters, with any options"""
+    """ms_pacman, ghostbusters or scotland_yard, with any options"""
     agents0: Annotated[tuple[str, ...], tyro.conf.arg(aliases=["--pacman", "--ghost"])] = ()
-    """the rows: agents for Ms Pac-Man or the ghost; by default all that do not search"""
+    """the rows: agents for Ms Pac-Man or the ghost; by default the scripted ones"""
     agents1: Annotated[tuple[str, ...], tyro.conf.arg(aliases=["--ghosts", "--busters"])] = ()
     """the columns: agents for the ghost team or the busters; by default the same"""
     games: int = 32
@@ -74,11 +74,11 @@ class Tournament:
     """the folder for the CSV and the heat map; the same command carries on where it stopped"""
 
     def __call__(self) -> None:
-        from jaxgames.registry import agents_of
+        from jaxgames.registry import scripted
 
         env, entrants = make_env(self.game), []
         for side, specs in zip(env.sides, (self.agents0, self.agents1), strict=True):
-            quick = [name for name, f in agents_of(env, side).items() if not hasattr(f, "analyse")]
+            quick = scripted(env, side)[::-1]
             entrants.append({spec: make_agent(env, side, spec) for spec in specs or quick})
         label = re.sub(r"[^\w.=]+", "-", f"{self.game}-{self.games}-games-seed-{self.seed}")
         out = self.out or Path("runs", f"tournament-{label}")
@@ -86,31 +86,59 @@ class Tournament:
         print(f"saved in {out}", file=sys.stderr)
 
 
+# The fields of `Config`, unchecked: those that were not typed will come from the preset.
+Settings: Any = dataclasses.make_dataclass(
+    "Settings",
+    [
+        (each.name, each.type, field(default=each.default, metadata=each.metadata))
+        for each in dataclasses.fields(Config)
+    ],
+    namespace={"__doc__": f"{Config.__doc__} A game's preset may have other defaults."},
+    frozen=True,
+)
+
+
 @dataclass(frozen=True)
 class Train:
-    """Train a DQN for one side against a fixed opponent, and write a run folder."""
+    """Train a DQN for one side, or for both by self-play, and write a run folder."""
 
     game: Positional[str]
-    """ms_pacman or ghostbusters, with any options"""
+    """ms_pacman, ghostbusters or scotland_yard, with any options"""
     side: str = ""
     """the side that learns; by default the first"""
-    opponent: str = "random"
-    """a name, a path or module.name, then :option=value,..."""
+    opponent: tuple[str, ...] = ()
+    """one or more of: a name, a path or module.name, then :option=value,...; by default random"""
+    self_play: bool = False
+    """train both sides, against each other's past versions and the scripted players"""
+    preset: str = "default"
+    """the game's settings to begin from; report is the method of the Ghostbusters report"""
+    start: str | None = None
+    """a trained agent whose weights to begin with, such as dqn"""
     out: Path | None = None
     """a new folder for the run; by default under runs/, named by the time"""
     resume: bool = False
     """go on from the newest checkpoint in --out; a larger --steps extends a finished run"""
-    settings: Annotated[Config, tyro.conf.arg(name="")] = field(default_factory=Config)
+    settings: Annotated[Settings, tyro.conf.arg(name="")] = field(default_factory=Settings)
+    typed: tyro.conf.Suppress[tuple[str, ...]] = ()  # the names of the flags that were given
 
     def __call__(self) -> None:
         env = make_env(self.game)
-        side = self.side or env.sides[0]
-        opponent = make_agent(env, env.sides[1 - env.side_index(side)], self.opponent)
+        side = "self-play" if self.self_play else self.side or env.sides[0]
         if self.resume and self.out is None:
             raise ValueError("--resume needs the run's folder as --out")
         out = self.out or Path("runs", f"{env.name}-{side}-{time.strftime('%Y%m%d-%H%M%S')}")
-        settings = dataclasses.asdict(self.settings)
-        jaxgames.train(env, side, opponent, out=out, resume=self.resume, **settings)
+        given = {name: value for name, value in vars(self.settings).items() if name in self.typed}
+        given |= {"preset": self.preset, "start": self.start, "out": out, "resume": self.resume}
+        if self.self_play:
+            if self.side or self.opponent:
+                raise ValueError(
+                    "--self-play trains both sides, so it takes no --side or --opponent"
+                )
+            jaxgames.self_play(env, **given)
+        else:
+            other, specs = env.sides[1 - env.side_index(side)], self.opponent or ("random",)
+            opponents = {spec: make_agent(env, other, spec) for spec in specs}
+            jaxgames.train(env, side, [opponents[spec] for spec in specs], **given)
         _print_once(str(out))
 
 
@@ -123,6 +151,7 @@ class Agents:
 
     def __call__(self) -> None:
         from jaxgames.registry import agents_of
+        from jaxgames.search.guided import GuidedSearch
 
         for env in map(make_env, [self.game] if self.game else jaxgames.games()):
             print(env.name, *_options(type(env), indent=4), sep="\n")
@@ -131,6 +160,7 @@ class Agents:
                 for name, factory in agents_of(env, side).items():
                     summary = " ".join((inspect.getdoc(factory) or "").split("\n\n")[0].split())
                     print(f"    {name:15}{summary}", *_options(factory, indent=21), sep="\n")
+        print("mcts with weights, for any side", *_options(GuidedSearch, indent=21), sep="\n")
 
 
 @dataclass(frozen=True)

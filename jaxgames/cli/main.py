@@ -52,12 +52,15 @@ def _overview() -> str:
 def _parse(name: str, arguments: list[str]) -> Any:
     command = COMMANDS[one_of("command", name, COMMANDS)]
     flags = [*_flags(command), "--help"]
-    for flag in (argument.partition("=")[0] for argument in arguments if argument.startswith("--")):
-        one_of("option", flag.replace("_", "-"), flags)
+    given = [word.partition("=")[0].replace("_", "-") for word in arguments if word[:2] == "--"]
+    for flag in given:
+        one_of("option", flag, flags)
     try:
         with contextlib.redirect_stderr(io.StringIO()) as complaint:
-            markers = (tyro.conf.FlagCreatePairsOff, tyro.conf.PositionalMetavarFromFieldName)
-            return tyro.cli(command, prog=f"jaxgames {name}", args=arguments, config=markers)
+            markers = (tyro.conf.PositionalMetavarFromFieldName,)
+            parsed = tyro.cli(command, prog=f"jaxgames {name}", args=arguments, config=markers)
+        typed = tuple(flag[2:].removeprefix("no-").replace("-", "_") for flag in given)
+        return dataclasses.replace(parsed, typed=typed) if hasattr(parsed, "typed") else parsed
     except SystemExit as stop:
         if not stop.code:
             raise
@@ -75,8 +78,9 @@ def _flags(command: Any) -> list[str]:
             continue
         markers = getattr(field.type, "__metadata__", ())
         flags += [alias for marker in markers for alias in getattr(marker, "aliases", None) or ()]
-        if tyro.conf.Positional not in markers:
-            flags.append(f"--{field.name.replace('_', '-')}")
+        if tyro.conf.Positional not in markers and tyro.conf.Suppress not in markers:
+            prefixes = ("--", "--no-") if field.type is bool else ("--",)
+            flags += [prefix + field.name.replace("_", "-") for prefix in prefixes]
     return flags
 
 

@@ -63,6 +63,18 @@ def in_groups(
     return merge(with_vmap_rule(partial(branch, update), batch)(condition, old, rest))
 
 
+def sparsely(
+    condition: jax.Array,
+    change: Callable[..., T],
+    value: T,
+    *args: Any,
+    fusable: bool,
+    share: float,
+) -> T:
+    """`game_by_game` if the change is fusable, and otherwise `in_groups`."""
+    return (game_by_game if fusable else in_groups)(condition, change, value, *args, share=share)
+
+
 def where_needed(mask: jax.Array, score: Callable[..., jax.Array], *args: Any) -> jax.Array:
     """float32[n]: `score(i, *args)` where `mask[i]` holds, and -inf elsewhere.
 

@@ -3,7 +3,8 @@
 import functools
 import itertools
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,11 +14,14 @@ from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
 from jaxgames.core import randomness
+from jaxgames.core.control import alone_or
 from jaxgames.core.table import Table
 
 # [byte, n]: the position of the byte's n-th set bit.
 _NTH_BIT = Table(np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable"))
 _BYTE_COUNT = Table(np.bitwise_count(np.arange(256)).astype(int))
+
+_TIE_BITS = 13
 
 
 def pack(members: NDArray[np.bool_]) -> NDArray[np.uint32]:
@@ -25,6 +29,13 @@ def pack(members: NDArray[np.bool_]) -> NDArray[np.uint32]:
     padding = [(0, 0)] * (members.ndim - 1) + [(0, -members.shape[-1] % 32)]
     packed = np.packbits(np.pad(members, padding), axis=-1, bitorder="little")
     return np.ascontiguousarray(packed).view("<u4")
+
+
+def from_mask(members: jax.Array) -> jax.Array:
+    """The same for traced values."""
+    words = -(-members.shape[-1] // 32)
+    each = single(np.arange(members.shape[-1]), words) * members[..., None]
+    return each.sum(axis=-2, dtype=jnp.uint32)
 
 
 def unpack(bits: jax.Array, size: int) -> jax.Array:
@@ -76,12 +87,72 @@ def to_bytes(bits: jax.Array, size: int) -> list[jax.Array]:
 def choose(word: jax.Array, bits: jax.Array, size: int) -> jax.Array:
     """A uniformly chosen member of a set of numbers below `size`; arbitrary if it is empty."""
     parts = to_bytes(bits, size)
-    *before, total = itertools.accumulate(_BYTE_COUNT[part] for part in parts)
-    rank = randomness.below(word, total)
+    *before, members = itertools.accumulate(_BYTE_COUNT[part] for part in parts)
+    rank = randomness.below(word, members)
     first, part, skipped = jnp.int32(0), parts[0], jnp.int32(0)
-    for index, members in enumerate(before, 1):
-        reached = rank >= members
+    for index, passed in enumerate(before, 1):
+        reached = rank >= passed
         first = jnp.where(reached, 8 * index, first)
         part = jnp.where(reached, parts[index], part)
-        skipped = jnp.where(reached, members, skipped)
+        skipped = jnp.where(reached, passed, skipped)
     return first + _NTH_BIT[part, rank - skipped]
+
+
+def cheapest(
+    word: jax.Array, bits: jax.Array, size: int, cost: Callable[..., jax.Array], *args: Any
+) -> jax.Array:
+    """The member with the least `cost(member, *args)`, ties broken at random; -1 if there is none.
+
+    Costs are int32 and below 2^17 in size. For one game, only the members' are worked out.
+    """
+    worst = np.iinfo(np.int32).max
+
+    def rank(member: jax.Array, word: jax.Array, *args: Any) -> jax.Array:
+        tie = (randomness.nth(word, member) >> 32 - _TIE_BITS).astype(jnp.int32)
+        return cost(member, *args) << _TIE_BITS | tie
+
+    def one_by_one(bits: jax.Array, *args: Any) -> jax.Array:
+        def weigh(first: int, loop: Any) -> Any:
+            left, best, lowest = loop
+            member = first + lax.population_count(~left & (left - 1)).astype(jnp.int32)
+            own = rank(member, *args)
+            return (
+                left & (left - 1),
+                jnp.where(own < lowest, member, best),
+                jnp.minimum(own, lowest),
+            )
+
+        found = jnp.int32(-1), jnp.int32(worst)
+        for first in range(0, size, 32):
+            body = functools.partial(weigh, first)
+            found = lax.while_loop(lambda loop: loop[0] != 0, body, (bits[first >> 5], *found))[1:]
+        return found[0]
+
+    def at_once(bits: jax.Array, *args: Any) -> jax.Array:
+        ranks = jax.vmap(lambda member: rank(member, *args))(jnp.arange(size, dtype=jnp.int32))
+        best = lax.argmin(jnp.where(unpack(bits, size), ranks, worst), 0, jnp.int32)
+        return jnp.where(is_empty(bits), -1, best)
+
+    return alone_or(one_by_one, at_once)(bits, word, *args)
+
+
+def pack_numbers(numbers: NDArray[np.int64]) -> NDArray[np.uint32]:
+    """[..., bit, words] from a number for each possible member: those that have each bit."""
+    bits = np.arange(max(1, int(numbers.max()).bit_length()))
+    return np.stack([pack(numbers >> bit & 1 == 1) for bit in bits], axis=-2)
+
+
+def total(numbers: jax.Array, members: jax.Array) -> jax.Array:
+    """The sum of the members' numbers, as `pack_numbers` gives them."""
+    counts = count(numbers & members[..., None, :])
+    return (counts << np.arange(counts.shape[-1], dtype=np.int32)).sum(-1, dtype=jnp.int32)
+
+
+def least(numbers: jax.Array, members: jax.Array) -> jax.Array:
+    """The least of them, found from its highest bit down; all ones for an empty set."""
+    found = jnp.int32(0)
+    for bit in reversed(range(numbers.shape[-2])):
+        lower = members & ~numbers[..., bit, :]
+        none = is_empty(lower)
+        found, members = 2 * found + none, jnp.where(none[..., None], members, lower)
+    return found

@@ -39,7 +39,7 @@ def when(condition: jax.Array, change: Callable[..., T], value: T, *args: Any) -
     def lockstep(condition: jax.Array, old: Any, rest: Any) -> Any:
         return select(condition, update(old, rest), old)
 
-    return merge(_alone_or(partial(branch, update), lockstep)(condition, old, rest))
+    return merge(alone_or(partial(branch, update), lockstep)(condition, old, rest))
 
 
 def repeat(
@@ -66,12 +66,12 @@ def repeat(
 
         return lax.scan(masked, value, jnp.arange(at_most, dtype=jnp.int32), unroll=unroll)[0]
 
-    return cast(T, _alone_or(early_exit, lockstep)(value, *args))
+    return cast(T, alone_or(early_exit, lockstep)(value, *args))
 
 
 def settled(value: T) -> T:
     """`value`, worked out once. For one game, XLA would otherwise redo it at each place of use."""
-    return cast(T, _alone_or(apart(lax.optimization_barrier), lambda value: value)(value))
+    return cast(T, alone_or(apart(lax.optimization_barrier), lambda value: value)(value))
 
 
 def add_at(arrays: T, places: tuple[jax.Array, ...], amounts: T, count: jax.Array) -> T:
@@ -92,7 +92,7 @@ def add_at(arrays: T, places: tuple[jax.Array, ...], amounts: T, count: jax.Arra
         used = jnp.arange(len(places[0])) < count
         return jax.tree.map(lambda a, x: a.at[*places].add(jnp.where(used, x, 0)), arrays, amounts)
 
-    return cast(T, _alone_or(one_by_one, at_once)(arrays, places, amounts, count))
+    return cast(T, alone_or(one_by_one, at_once)(arrays, places, amounts, count))
 
 
 def changing_part(
@@ -149,7 +149,8 @@ def with_vmap_rule(alone: Function, batch: Function) -> Function:
     return function
 
 
-def _alone_or(alone: Function, lockstep: Function) -> Function:
+def alone_or(alone: Function, lockstep: Function) -> Function:
+    """One function for a single game, and another, with the same results, under `vmap`."""
     return with_vmap_rule(
         alone, lambda size, axes, *args: jax.vmap(lockstep, axes, axis_size=size)(*args)
     )

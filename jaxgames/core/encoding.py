@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 
 @jax.tree_util.register_dataclass
@@ -17,7 +18,7 @@ class Features:
     """
 
     numbers: jax.Array  # float32[n]
-    ones: jax.Array  # int32[k] their places, below `width`
+    ones: jax.Array  # int32[k] their places; from `width` on they stand for no one
     width: int = field(metadata={"static": True})
 
 
@@ -27,6 +28,9 @@ class Encoding(NamedTuple):
     With `describe`, the input is features for each entry of the mask, in an added last axis. Then
     `encode` does the work that they share, and `describe(env, encoded, entry)` gives the features
     of one entry, counted through the flattened mask. A network so skips the illegal moves.
+
+    An input of shape [height, width, channels] is a picture if it is uint8. Otherwise it is planes,
+    and begins with one for each number of the side's action, which marks the place of that player.
     """
 
     encode: Callable[[Any, Any], Any]
@@ -40,6 +44,16 @@ def as_array(features: jax.Array | Features) -> jax.Array:
         return jnp.asarray(features)
     ones = (features.ones[:, None] == jnp.arange(features.width)).sum(axis=0, dtype=jnp.float32)
     return jnp.concatenate([features.numbers, ones])
+
+
+def ranked(keys: jax.Array, facts: jax.Array, count: int) -> jax.Array:
+    """[count, n]: the rows of a few facts by rising key, and zeros if there are fewer. No sort."""
+    earlier = np.tri(len(keys), k=-1, dtype=bool)
+    rank = jnp.where(earlier, keys[:, None] >= keys, keys[:, None] > keys).sum(
+        axis=1, dtype=jnp.int32
+    )
+    rows = [jnp.where(rank[i] == np.arange(count)[:, None], facts[i], 0) for i in range(len(rank))]
+    return sum(rows[1:], start=rows[0])
 
 
 def as_vector(parts: Sequence[jax.Array]) -> jax.Array:

@@ -2,7 +2,7 @@
 
 import abc
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
@@ -14,6 +14,11 @@ from jaxgames.core.encoding import Encoding, as_array
 from jaxgames.core.options import one_of
 
 S = TypeVar("S")
+
+# What a learner is paid for one step: `reward(env, side, before, after, paid)`, where `paid` is the
+# side's reward by the rules. It is float32[], or float32[members] if each member has its own.
+Reward = Callable[[Any, str, Any, Any, jax.Array], jax.Array]
+Presets = Mapping[str, Mapping[str, Mapping[str, Any]]]  # training settings, by name and side
 
 
 class TimeStep(NamedTuple):
@@ -51,6 +56,16 @@ def known(state: S | View[S]) -> S:
     return state.known if isinstance(state, View) else state
 
 
+def as_paid(env: Any, side: str, before: Any, after: Any, paid: jax.Array) -> jax.Array:
+    """The reward of the rules."""
+    return paid
+
+
+def has_choice(mask: jax.Array) -> jax.Array:
+    """Whether a mask allows more than one move, along its last axis."""
+    return mask.sum(axis=-1, dtype=jnp.int32) > 1
+
+
 class Env(abc.ABC, Generic[S]):
     """A game for two sides, as pure functions of one state of type `S`. Batch them with `vmap`.
 
@@ -61,6 +76,8 @@ class Env(abc.ABC, Generic[S]):
     name: ClassVar[str]  # the class's, unless it is set
     sides: ClassVar[tuple[str, str]]
     encodings: ClassVar[Mapping[str, Encoding]]  # the first is the default
+    rewards: ClassVar[Mapping[str, Reward]] = {"game": as_paid}  # for training
+    presets: ClassVar[Presets] = {}  # the one named "default" applies unasked
 
     simultaneous: ClassVar[bool] = False  # agents are asked on every step, to move or not
     wins_and_losses: ClassVar[bool] = False  # the score is 1 for a win and 0 for a loss
@@ -120,6 +137,18 @@ class Env(abc.ABC, Generic[S]):
     def idle(self, side: str) -> jax.Array:
         """The part of a side that has nothing to decide."""
         return jnp.zeros(self.action_spec(side).shape, jnp.int32)
+
+    def choices(self, view: View[S]) -> jax.Array:
+        """The part of a side's mask that is worth weighing. Where one move is left, it is made."""
+        return self.legal_actions(view)
+
+    def members(self, side: str) -> int:
+        """The number of a side's players, if they move one after another in a fixed order."""
+        return 1
+
+    def member(self, view: View[S]) -> jax.Array:
+        """Which of those is to move, from 0."""
+        return jnp.int32(0)
 
     def view(self, state: S, side: str) -> View[S]:
         """All that `side` may know, and nothing else."""

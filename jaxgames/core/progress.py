@@ -14,7 +14,7 @@ class Progress:
     """A context manager that shows how far some work has come, its rate and the time left."""
 
     def __init__(self, unit: str, total: int, shown: bool = True) -> None:
-        self._unit, self._total = unit, total
+        self._unit, self.total = unit, total
         self._console = Console(stderr=True, quiet=not shown, markup=False, highlight=False)
         self._live = self._console.is_terminal or self._console.is_jupyter
         self._bar = rich.progress.Progress(
@@ -45,15 +45,15 @@ class Progress:
         """Show that `done` of the total are done."""
         now = time.monotonic()
         self._first = self._first or (now, done)
-        parts = [f"{done:,}/{self._total:,} {self._unit}", *notes]
+        parts = [f"{done:,}/{self.total:,} {self._unit}", *notes]
         if done > self._first[1]:
             rate = (done - self._first[1]) / (now - self._first[0])
-            left = timedelta(seconds=round((self._total - done) / rate))
+            left = timedelta(seconds=round((self.total - done) / rate))
             parts += [f"{rate:,.{0 if rate >= 10 else 2}f}/s", f"{left} left"]
         text = ", ".join(parts)
-        self._bar.update(self._task, completed=done, description=text)
+        self._bar.update(self._task, completed=done, total=self.total, description=text)
         if not self._live and (
-            now - self._last_line >= SECONDS_BETWEEN_LINES or done >= self._total
+            now - self._last_line >= SECONDS_BETWEEN_LINES or done >= self.total
         ):
             self._last_line = now
             self.say(text)

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
@@ -48,17 +47,11 @@ class Board:
 
     def total_distance(self, station: jax.Array, others: jax.Array) -> jax.Array:
         """The sum of the distances from a station to those of a set."""
-        counts = bitset.count(self.distance_bits[station] & others[..., None, :])
-        return (counts << np.arange(counts.shape[-1], dtype=np.int32)).sum(-1, dtype=jnp.int32)
+        return bitset.total(self.distance_bits[station], others)
 
     def least_distance(self, station: jax.Array, others: jax.Array) -> jax.Array:
-        """The distance from a station to the nearest of a set, found from its highest bit down."""
-        planes, least = self.distance_bits[station], jnp.int32(0)
-        for bit in reversed(range(planes.shape[-2])):
-            nearer = others & ~planes[..., bit, :]
-            none = bitset.is_empty(nearer)
-            least, others = 2 * least + none, jnp.where(none[..., None], others, nearer)
-        return least
+        """The distance from a station to the nearest of a set."""
+        return bitset.least(self.distance_bits[station], others)
 
 
 @functools.cache
@@ -88,7 +81,6 @@ def load_board(path: Path) -> Board:
         travel[ORDINARY] == UNREACHABLE, travel[ORDINARY].max() + 1, travel[ORDINARY]
     )
     travel = np.where(travel == UNREACHABLE, 255, travel.clip(max=255))
-    bits = np.arange(int(distance.max()).bit_length())
     return Board(
         passages=passages,
         stations=size - 1,
@@ -105,7 +97,7 @@ def load_board(path: Path) -> Board:
         travel=Table(travel),
         within=Table(np.stack([bitset.pack(travel <= r).swapaxes(0, 1) for r in range(RINGS)], 2)),
         distance=Table(distance),
-        distance_bits=Table(bitset.pack(distance[:, None] >> bits[:, None] & 1 == 1)),
+        distance_bits=Table(bitset.pack_numbers(distance)),
     )
 
 

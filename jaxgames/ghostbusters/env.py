@@ -1,7 +1,7 @@
 """Ghostbusters behind the `Env` contract."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import jax
 import jax.numpy as jnp
@@ -13,11 +13,21 @@ from jaxgames.core.batching import game_by_game
 from jaxgames.core.control import when
 from jaxgames.core.encoding import Encoding
 from jaxgames.core.env import ActionSpec, Env, TimeStep, View, as_action, check_unbatched, known
-from jaxgames.core.options import one_of
-from jaxgames.ghostbusters import features, knowledge, observations
+from jaxgames.core.options import check_options, one_of, option
+from jaxgames.ghostbusters import features, knowledge, observations, training
 from jaxgames.ghostbusters.board import UNKNOWN, Board, london
 from jaxgames.ghostbusters.rules import GHOST, Ending, Rules, State
-from jaxgames.ghostbusters.tokens import NO_TOKEN
+from jaxgames.ghostbusters.tokens import KINDS, MOST, NO_TOKEN, PORTAL
+
+MOST_BUSTERS, MOST_ROUNDS = 16, 1000
+
+
+def _ghost_tokens(*counts: int) -> tuple[int, ...]:
+    return option(counts, "the ghost's walk, sewage, tunnel and portal tokens", 0, MOST)
+
+
+def _double_moves(count: int) -> int:
+    return option(count, "the ghost's double-move cards", 0, MOST_ROUNDS)
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,17 @@ class Ghostbusters(Env[State]):
     ghost's station.
     """
 
+    busters: int = option(5, "how many hunt the ghost", 1, MOST_BUSTERS)
+    rounds: int = option(24, "the most moves of the ghost", 1, MOST_ROUNDS)
+    reveal_rounds: tuple[int, ...] = option(
+        (3, 8, 13, 18, 24), "its moves that are shown", 1, MOST_ROUNDS
+    )
+    ghost_tokens: tuple[int, ...] = _ghost_tokens(4, 3, 3, 2)
+    buster_tokens: tuple[int, ...] = option(
+        (10, 8, 4), "each buster's walk, sewage and tunnel tokens", 0, MOST
+    )
+    double_moves: int = _double_moves(0)
+
     name = "ghostbusters"
     sides = ("ghost", "busters")
     encodings = {
@@ -39,9 +60,23 @@ class Ghostbusters(Env[State]):
             lambda env, surveyed, action: features.describe(env.board, surveyed, action),
         ),
         "vector": Encoding(lambda env, view: observations.vector(env.rules, view.known)),
+        "report": Encoding(lambda env, view: observations.report(env.rules, view)),
     }
+    rewards = training.REWARDS
+    presets = training.PRESETS
     wins_and_losses = True
     fusable = True
+
+    def __post_init__(self) -> None:
+        check_options(self)
+        for name, kinds in (("ghost_tokens", KINDS), ("buster_tokens", KINDS[:PORTAL])):
+            if len(getattr(self, name)) != len(kinds):
+                raise ValueError(f"{name} needs {len(kinds)} counts, for {', '.join(kinds)}")
+        for kind, own, each in zip(KINDS, self.ghost_tokens, self.buster_tokens, strict=False):
+            if (total := own + self.busters * each) > MOST:
+                raise ValueError(f"there are {total} {kind} tokens in all, and the most is {MOST}")
+        if (starts := len(self.board.starts.array)) <= self.busters:
+            raise ValueError(f"{starts} start stations are too few for {self.busters + 1} players")
 
     @property
     def board(self) -> Board:
@@ -51,7 +86,8 @@ class Ghostbusters(Env[State]):
     @cached_property
     def rules(self) -> Rules:
         """The rules, without the busters' knowledge."""
-        return Rules(self.board)
+        counts = self.ghost_tokens, self.buster_tokens, self.double_moves
+        return Rules(self.board, self.busters, self.rounds, self.reveal_rounds, *counts)
 
     @property
     def pass_action(self) -> int:
@@ -59,12 +95,19 @@ class Ghostbusters(Env[State]):
         return self.board.moves
 
     @property
+    def double_action(self) -> int:
+        """The action that spends a double-move card. The ghost then moves twice."""
+        if not self.double_moves:
+            raise AttributeError("this game has no double moves; scotland_yard has")
+        return self.board.moves + 1
+
+    @property
     def max_steps(self) -> int:
         return self.rules.rounds * (1 + self.rules.busters)
 
     @property
     def turns_in_a_row(self) -> tuple[int, int]:
-        return 1, self.rules.busters
+        return 3 if self.double_moves else 1, self.busters
 
     @jax.jit
     def reset(self, key: jax.Array) -> State:
@@ -98,6 +141,8 @@ class Ghostbusters(Env[State]):
             last_seen=jnp.int32(UNKNOWN),
             last_token=jnp.int32(NO_TOKEN),
         )
+        if self.double_moves:
+            state = state._replace(cards=jnp.int32(self.double_moves), halves=jnp.int32(0))
         return self.rules.judge_ghost(state)
 
     @jax.jit
@@ -113,19 +158,17 @@ class Ghostbusters(Env[State]):
         )
 
     def _turn(self, state: State, action: jax.Array) -> State:
-        def play(state: State, action: jax.Array) -> State:
-            after = self.rules.play(state, action)
-            return knowledge.update(self.rules, state, after, action)
-
-        moves = self.rules.moves(state, state.player)
-        legal = bitset.contains(moves, action) | bitset.is_empty(moves) & (
-            action == self.pass_action
-        )
+        (moves, may_double), extra = self.rules.options(state), action - self.pass_action
+        legal = bitset.contains(moves, action) | bitset.is_empty(moves) & (extra == 0)
+        legal |= may_double & (extra == 1)
         foul = jnp.where(
             state.player == GHOST, int(Ending.GHOST_FOULED), int(Ending.BUSTERS_FOULED)
         )
         return when(
-            legal, play, state._replace(ending=jnp.where(legal, state.ending, foul)), action
+            legal,
+            partial(knowledge.play, self.rules),
+            state._replace(ending=jnp.where(legal, state.ending, foul)),
+            action,
         )
 
     @jax.jit
@@ -133,8 +176,8 @@ class Ghostbusters(Env[State]):
         game = known(state)
         turn = self.to_move(game)
         on_turn = turn[self.side_index(state.side)] if isinstance(state, View) else turn.any()
-        moves = jnp.where(on_turn, self.rules.moves(game, game.player), 0)
-        return jnp.append(bitset.unpack(moves, self.board.moves), bitset.is_empty(moves))
+        moves, may_double = self.rules.options(game)
+        return self.rules.mask(jnp.where(on_turn, moves, 0), on_turn & may_double)
 
     def done(self, state: State | View[State]) -> jax.Array:
         return known(state).ending != Ending.NONE
@@ -148,7 +191,7 @@ class Ghostbusters(Env[State]):
 
     def action_spec(self, side: str) -> ActionSpec:
         self.side_index(side)
-        return ActionSpec((), self.board.moves + 1)
+        return ActionSpec((), self.rules.actions)
 
     def join(self, action0: jax.Array, action1: jax.Array) -> jax.Array:
         """Off its turn, a side's only legal part is the pass; the other part then counts."""
@@ -157,6 +200,12 @@ class Ghostbusters(Env[State]):
 
     def idle(self, side: str) -> jax.Array:
         return jnp.int32(self.pass_action)
+
+    def members(self, side: str) -> int:
+        return self.busters if self.side_index(side) else 1
+
+    def member(self, view: View[State]) -> jax.Array:
+        return jnp.clip(view.known.player - 1, 0, self.members(view.side) - 1)
 
     def view(self, state: State, side: str) -> View[State]:
         if one_of("side", side, self.sides) == "ghost":
@@ -170,13 +219,19 @@ class Ghostbusters(Env[State]):
         state = view.known
         if view.side == "ghost":
             return state
-        everywhere = jnp.arange(self.board.stations + 1)
-        trapped = bitset.is_empty(self.rules.moves_from(state, everywhere, state.stocks[GHOST]))
+
+        def placed(station: jax.Array) -> State:
+            return state._replace(stations=state.stations.at[GHOST].set(station))
+
+        def is_trapped(station: jax.Array) -> jax.Array:
+            return bitset.is_empty(self.rules.options(placed(station)._replace(player=GHOST))[0])
+
+        everywhere = jnp.arange(self.board.stations + 1, dtype=jnp.int32)
+        trapped = jax.vmap(is_trapped)(everywhere)
         judged = self.to_move(state)[0] | (state.ending == Ending.GHOST_TRAPPED)
         fits = ~judged | (trapped == self.done(state))
         possible = bitset.unpack(state.possible, len(everywhere)) & fits
-        station = randomness.choose(randomness.word(key), possible)
-        return state._replace(stations=state.stations.at[GHOST].set(station))
+        return placed(randomness.choose(randomness.word(key), possible))
 
     def positions(self, state: State | View[State]) -> jax.Array:
         """int32[6]: the stations, the ghost's first. The busters' view has 0 there."""
@@ -195,8 +250,22 @@ class Ghostbusters(Env[State]):
 
     @jax.jit
     def decode_move(self, state: State | View[State], action: int) -> tuple[jax.Array, jax.Array]:
-        """The (station, token) of an action: (own station, -1) for a pass, (0, -1) for no move."""
+        """The (station, token) of an action: (0, -1) if it is none.
+
+        A pass or a double-move card gives (own station, -1).
+        """
         origin = known(state).stations[known(state).player]
-        in_range = (action >= 0) & (action <= self.pass_action)
+        in_range = (action >= 0) & (action < self.rules.actions)
+        action = jnp.minimum(action, self.pass_action)
         station, token = self.board.destination[origin, action], self.board.token[origin, action]
         return jnp.where(in_range, station, UNKNOWN), jnp.where(in_range, token, NO_TOKEN)
+
+
+@dataclass(frozen=True)
+class ScotlandYard(Ghostbusters):
+    """The classic board game: the ghost has five portal tokens and two double moves."""
+
+    ghost_tokens: tuple[int, ...] = _ghost_tokens(4, 3, 3, 5)
+    double_moves: int = _double_moves(2)
+
+    name = "scotland_yard"

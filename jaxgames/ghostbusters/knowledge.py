@@ -34,13 +34,13 @@ def after_hidden_move(board: Board, state: State, token: jax.Array) -> jax.Array
     return spread(board, state.possible, token) & ~occupied(state.stations, len(state.possible))
 
 
-def update(rules: Rules, before: State, after: State, action: jax.Array) -> State:
-    """Bring `after` up to date with what the busters saw of the move that led to it."""
-    words = len(before.possible)
+def play(rules: Rules, before: State, action: jax.Array) -> State:
+    """`rules.play`, together with what the busters see of it."""
+    after, words = rules.play(before, action), len(before.possible)
 
-    def ghost_moved(state: State, origin: jax.Array, action: jax.Array) -> State:
+    def ghost_moved(state: State, origin: jax.Array, round: jax.Array, action: jax.Array) -> State:
         token, station = rules.board.token[origin, action], state.stations[GHOST]
-        shown = rules.is_reveal(state.round)
+        shown = rules.is_reveal(round)
         hidden = after_hidden_move(rules.board, state, token)
         return state._replace(
             possible=jnp.where(shown, bitset.single(station, words), hidden),
@@ -48,7 +48,8 @@ def update(rules: Rules, before: State, after: State, action: jax.Array) -> Stat
             last_token=token,
         )
 
-    after = when(before.player == GHOST, ghost_moved, after, before.stations[GHOST], action)
+    moved = (before.player == GHOST) & (action < rules.board.moves)
+    after = when(moved, ghost_moved, after, before.stations[GHOST], before.round, action)
     visited = bitset.single(after.stations[jnp.maximum(before.player, 1).astype(jnp.uint32)], words)
     caught = after.ending == Ending.CAUGHT
     return after._replace(possible=jnp.where(caught, visited, after.possible & ~visited))

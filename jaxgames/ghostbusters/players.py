@@ -1,18 +1,21 @@
 """The scripted players of Ghostbusters. Each breaks its ties at random."""
 
-import abc
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 
-from jaxgames.core import bitset, randomness
+from jaxgames.core import bitset
 from jaxgames.core.agent import Scripted
 from jaxgames.core.control import settled
 from jaxgames.core.env import View
 from jaxgames.ghostbusters import knowledge
+from jaxgames.ghostbusters.board import Board
 from jaxgames.ghostbusters.env import Ghostbusters
-from jaxgames.ghostbusters.rules import GHOST, State
+from jaxgames.ghostbusters.rules import GHOST, Rules, State
 from jaxgames.ghostbusters.tokens import KINDS
+
+Distance = Callable[[jax.Array, jax.Array], jax.Array]  # from a station to a set of them
 
 
 class Evade(Scripted):
@@ -21,41 +24,66 @@ class Evade(Scripted):
     env: Ghostbusters
 
     def choose(self, view: View[State], word: jax.Array) -> jax.Array:
-        board, state = self.env.board, view.known
-        origin = state.stations[GHOST]
-        nearest = board.distance[state.stations[1:, None], board.destination[origin]].min(axis=0)
-        kinds = jnp.arange(len(KINDS))
-        doubt = bitset.count(knowledge.after_hidden_move(board, state, kinds))
-        doubt = jnp.where(self.env.rules.is_reveal(state.round), 1, doubt)
-        merit = nearest * (board.stations + 1) + doubt[board.token[origin]]
-        return randomness.choose_best(word, merit, self.env.legal_actions(view))
+        rules, state = self.env.rules, view.known
+        return _on_turn(self, view, evade(rules, state, rules.options(state)[0], word))
 
 
-class _Chaser(Scripted):
+class ChaseNearest(Scripted):
+    """Each buster moves towards the nearest station where the ghost may be."""
+
     env: Ghostbusters
 
     def choose(self, view: View[State], word: jax.Array) -> jax.Array:
-        board, state = self.env.board, view.known
-        destinations = board.destination[state.stations[state.player]][: board.buster_moves]
-        cost = settled(self.cost(destinations, state.possible))
-        legal = self.env.legal_actions(view)
-        best = randomness.choose_best(word, -cost, legal[: board.buster_moves])
-        return jnp.where(legal[self.env.pass_action], self.env.pass_action, best)
+        rules, state = self.env.rules, view.known
+        moves = rules.moves(state, state.player)
+        return _on_turn(self, view, chase(rules, self.distance, state, moves, word))
 
-    @abc.abstractmethod
-    def cost(self, stations: jax.Array, possible: jax.Array) -> jax.Array:
-        """How bad each of the stations is, given the set of possible ones."""
+    @property
+    def distance(self) -> Distance:
+        """What a buster minimises."""
+        return self.env.board.least_distance
 
 
-class ChaseNearest(_Chaser):
-    """Each buster moves towards the nearest station where the ghost may be."""
-
-    def cost(self, stations: jax.Array, possible: jax.Array) -> jax.Array:
-        return self.env.board.least_distance(stations, possible)
-
-
-class ChaseTotal(_Chaser):
+class ChaseTotal(ChaseNearest):
     """Each buster minimises its total distance to all the stations where the ghost may be."""
 
-    def cost(self, stations: jax.Array, possible: jax.Array) -> jax.Array:
-        return self.env.board.total_distance(stations, possible)
+    @property
+    def distance(self) -> Distance:
+        return self.env.board.total_distance
+
+
+def evade(rules: Rules, state: State, moves: jax.Array, word: jax.Array) -> jax.Array:
+    """The ghost's action, out of a set of moves."""
+    board = rules.board
+    doubt = bitset.count(knowledge.after_hidden_move(board, state, jnp.arange(len(KINDS))))
+    doubt = settled(jnp.where(rules.is_reveal(state.round), 1, doubt))
+
+    def cost(action: jax.Array, state: State, doubt: jax.Array) -> jax.Array:
+        token = board.token[state.stations[GHOST], action].astype(jnp.uint32)
+        return -(room(board, state, action) * (board.stations + 1) + doubt[token])
+
+    return bitset.cheapest(word, moves, board.moves, cost, state, doubt)
+
+
+def room(board: Board, state: State, action: jax.Array) -> jax.Array:
+    """How far from the nearest buster an action takes the ghost."""
+    to = board.destination[state.stations[GHOST], action]
+    return board.distance[state.stations[1:], to].min()
+
+
+def chase(
+    rules: Rules, distance: Distance, state: State, moves: jax.Array, word: jax.Array
+) -> jax.Array:
+    """The one of its moves that takes the buster on turn nearest to the possible stations."""
+    board, origin = rules.board, state.stations[state.player.astype(jnp.uint32)]
+
+    def cost(action: jax.Array, origin: jax.Array, possible: jax.Array) -> jax.Array:
+        return distance(board.destination[origin, action], possible)
+
+    best = bitset.cheapest(word, moves, board.buster_moves, cost, origin, state.possible)
+    return jnp.where(best < 0, board.moves, best)
+
+
+def _on_turn(agent: Scripted, view: View[State], action: jax.Array) -> jax.Array:
+    env = agent.env
+    return jnp.where(env.to_move(view)[env.side_index(agent.side)], action, env.idle(agent.side))

@@ -6,7 +6,7 @@ which compiles to less.
 
 import enum
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -36,18 +36,18 @@ class Ending(enum.IntEnum):
 
 
 class State(NamedTuple):
-    """One game. Numbers are int32. The last three fields are kept by `knowledge`."""
+    """One game. Numbers are int32. `knowledge` keeps `possible`, `last_seen` and `last_token`."""
 
     stations: jax.Array  # [players] the ghost first; 0 where a view hides it
     stocks: jax.Array  # uint32[players] see `tokens`
     player: jax.Array  # [] who is to move; in a finished game, who moved last
-    round: jax.Array  # [] from 1
+    round: jax.Array  # [] from 1; each half of a double move counts as one
     ending: jax.Array  # [] an `Ending`
-    possible: (
-        jax.Array
-    )  # uint32[words] the set of stations where the busters think the ghost may be
+    possible: jax.Array  # uint32[words] the set of stations where the ghost may be
     last_seen: jax.Array  # [] the ghost's station at its last reveal; 0 before the first
     last_token: jax.Array  # [] the kind that the ghost last paid; -1 before its first move
+    cards: Any = None  # [] double moves that the ghost has left; None in a game without them
+    halves: Any = None  # [] moves left of the double move under way, or 0; None likewise
 
     @property
     def tokens(self) -> jax.Array:
@@ -60,11 +60,17 @@ class Rules:
     """The game as pure functions of one state."""
 
     board: Board
-    busters: int = 5
-    rounds: int = 24
-    reveal_rounds: tuple[int, ...] = (3, 8, 13, 18, 24)
-    ghost_tokens: tuple[int, ...] = (4, 3, 3, 2)
-    buster_tokens: tuple[int, ...] = (10, 8, 4)
+    busters: int
+    rounds: int
+    reveal_rounds: tuple[int, ...]
+    ghost_tokens: tuple[int, ...]
+    buster_tokens: tuple[int, ...]
+    double_moves: int
+
+    @property
+    def actions(self) -> int:
+        """The moves, then the pass and, where there are any, the double-move card."""
+        return self.board.moves + 1 + bool(self.double_moves)
 
     def first_stocks(self) -> jax.Array:
         """What everyone begins with."""
@@ -81,8 +87,43 @@ class Rules:
         blocked = bitset.union(self.board.leading_to[station, buster] for buster in busters)
         return self.board.payable[station, tokens.kinds_held(stock)] & ~blocked
 
+    def options(self, state: State) -> tuple[jax.Array, jax.Array]:
+        """The mover's set of legal moves, and whether it may spend a double-move card."""
+        moves = self.moves(state, state.player)
+        if not self.double_moves:
+            return moves, jnp.bool_(False)
+        has_card = (state.player == GHOST) & (state.cards > 0) & (state.round < self.rounds)
+        may_spend, begins = has_card & (state.halves == 0), state.halves == 2
+        firsts = when(may_spend | begins, self._first_halves, moves, state)
+        return jnp.where(begins, firsts, moves), may_spend & ~bitset.is_empty(firsts)
+
+    def _first_halves(self, moves: jax.Array, state: State) -> jax.Array:
+        """Those of the ghost's moves after which it can move again."""
+        origin = state.stations[GHOST]
+        stations, prices = self.board.destination[origin][:-1], self.board.price[origin][:-1]
+        seconds = self.moves_from(state, stations, state.stocks[GHOST] - prices)
+        return moves & bitset.from_mask(~bitset.is_empty(seconds))
+
+    def mask(self, moves: jax.Array, may_double: jax.Array) -> jax.Array:
+        """bool[actions] from what `options` gives."""
+        extras = jnp.stack([bitset.is_empty(moves), may_double])
+        return jnp.append(bitset.unpack(moves, self.board.moves), extras)[: self.actions]
+
     def play(self, state: State, action: jax.Array) -> State:
-        """One turn: a legal move or a forced pass, and what follows from it."""
+        """One legal action, and what follows from it."""
+        if not self.double_moves:
+            return self.take_turn(state, action)
+        spends, begins = action > self.board.moves, state.halves == 2
+        after = self.take_turn(state, jnp.minimum(action, self.board.moves))
+        return after._replace(
+            player=jnp.where(spends | begins, GHOST, after.player),
+            round=after.round + begins,
+            cards=state.cards - spends,
+            halves=jnp.where(spends, 2, jnp.maximum(state.halves - 1, 0)),
+        )
+
+    def take_turn(self, state: State, action: jax.Array) -> State:
+        """A move or a forced pass."""
         player, price = state.player, self.board.price[_own(state.stations, state.player), action]
         state = self.move(state, player, action)
         # With another token like the one that it paid, this buster at least can go back.

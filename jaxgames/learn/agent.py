@@ -1,55 +1,87 @@
 """A Q-network as an agent."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 
+from jaxgames.core import randomness
 from jaxgames.core.agent import Agent, Analysis
 from jaxgames.core.batching import where_needed
 from jaxgames.core.encoding import Features
-from jaxgames.core.env import View
-from jaxgames.learn.networks import MoveScorer
+from jaxgames.core.env import Env, View, has_choice
+from jaxgames.learn.config import Config
+from jaxgames.learn.networks import MLP, Design, MoveScorer, default_network
 
 
 @dataclass(frozen=True, eq=False)
 class QAgent(Agent):
-    """Takes the legal move that its network values most."""
+    """Takes the move that its network values most."""
 
     encoding: str
     network: nn.Module
     weights: Any = field(repr=False)
+    reward: str = "game"  # what the values are sums of,
+    discount: float = 1.0  # and how they are discounted
+    network_each: bool = False  # the weights have an axis of the side's members in front
+
+    def fresh_weights(self, key: jax.Array) -> Any:
+        """Untrained weights of the right shapes."""
+        spec = self.env.observation_spec(self.side, self.encoding)
+        blank = jnp.zeros(spec.shape, spec.dtype)
+        if not self.network_each:
+            return self.network.init(key, blank)
+        keys = jax.random.split(key, self.env.members(self.side))
+        return jax.vmap(self.network.init, (0, None))(keys, blank)
 
     @jax.jit
-    def values(self, view: View[Any]) -> jax.Array:
-        """The value of each move; -inf for the illegal ones."""
-        legal = self.env.legal_actions(view)
-        if not isinstance(self.network, MoveScorer):
-            return jnp.where(legal, self._apply(self.env.observe(view, self.encoding)), -jnp.inf)
-        encoded = self.env.encodings[self.encoding].encode(self.env, view)
-        return where_needed(legal.ravel(), _score_move, self, encoded).reshape(legal.shape)
+    def values(self, view: View[Any], wanted: jax.Array) -> jax.Array:
+        """The value of each move in the mask `wanted`; -inf for the others."""
+        seen = self._look(view)
+        if isinstance(self.network, MoveScorer):
+            return where_needed(wanted.ravel(), _score_move, self, seen).reshape(wanted.shape)
+        return jnp.where(wanted, self._apply(*seen), -jnp.inf)
 
     def greedy(self, view: View[Any]) -> jax.Array:
-        """The best legal move, even if the network gives NaN or -inf."""
-        values = jnp.nan_to_num(self.values(view))
-        legal = self.env.legal_actions(view)
-        return jax.lax.argmax(jnp.where(legal, values, -jnp.inf), legal.ndim - 1, jnp.int32)
+        """The best of the choices, even if the network gives NaN or -inf."""
+        choices = self.env.choices(view)
+        values = jnp.nan_to_num(self.values(view, choices & has_choice(choices)[..., None]))
+        return jax.lax.argmax(jnp.where(choices, values, -jnp.inf), choices.ndim - 1, jnp.int32)
 
     @jax.jit
-    def value_of(self, view: View[Any], action: jax.Array) -> jax.Array:
-        """The value of one action. For a team, that is the mean over its members."""
-        moves = self.env.action_spec(self.side).moves
-        entries = action.ravel() + moves * np.arange(action.size, dtype=np.int32)
-        if not isinstance(self.network, MoveScorer):
-            return self._apply(self.env.observe(view, self.encoding)).ravel()[entries].mean()
-        encoded = self.env.encodings[self.encoding].encode(self.env, view)
-        return jax.vmap(_score_move, (0, None, None))(entries, self, encoded).mean()
+    def value_of(self, view: View[Any], action: jax.Array, word: jax.Array) -> jax.Array:
+        """The value of one action. In a team, as the player that `word` picks estimates it."""
+        player, seen = self._speaker(view, word), self._look(view)
+        entry = player * self.env.action_spec(self.side).moves + action.ravel()[player]
+        if isinstance(self.network, MoveScorer):
+            return _score_move(entry, self, seen)
+        return self._apply(*seen).ravel()[entry]
 
-    def _apply(self, observation: jax.Array | Features) -> jax.Array:
-        return jnp.asarray(self.network.apply(self.weights, observation), jnp.float32)
+    def best_value(self, view: View[Any], word: jax.Array) -> jax.Array:
+        """The same for the greedy action."""
+        best = self.values(view, self.env.choices(view)).max(axis=-1)
+        return best.ravel()[self._speaker(view, word)]
+
+    def _speaker(self, view: View[Any], word: jax.Array) -> jax.Array | int:
+        """Players who move at once each estimate their team's value: any with a choice will do."""
+        if not self.env.action_spec(self.side).shape:
+            return 0
+        return randomness.choose(word, has_choice(self.env.choices(view)).ravel())
+
+    def _look(self, view: View[Any]) -> tuple[Any, jax.Array | None]:
+        """The network's input, or what each move's comes from; and whose network it is."""
+        encode, describe, _ = self.env.encodings[self.encoding]
+        ours = isinstance(self.network, MoveScorer if describe else MLP)
+        encoded = encode(self.env, view) if ours else self.env.observe(view, self.encoding)
+        return encoded, self.env.member(view) if self.network_each else None
+
+    def _apply(self, observation: jax.Array | Features, member: jax.Array | None) -> jax.Array:
+        if member is None:
+            return jnp.asarray(self.network.apply(self.weights, observation), jnp.float32)
+        each = jax.vmap(self.network.apply, (0, None))(self.weights, observation)
+        return jnp.asarray(each, jnp.float32)[member]
 
     @jax.jit
     def act(self, memory: Any, view: View[Any], key: jax.Array) -> tuple[Any, jax.Array]:
@@ -57,12 +89,41 @@ class QAgent(Agent):
 
     @jax.jit
     def analyse(self, memory: Any, view: View[Any], key: jax.Array) -> Analysis:
-        """The value of each move, in the game's own units of reward."""
-        return Analysis(self.values(view) * self.env.reward_unit)
+        """The value of each of the choices, in the game's own units of reward."""
+        return Analysis(self.values(view, self.env.choices(view)) * self.env.reward_unit)
 
 
 @jax.jit
-def _score_move(entry: jax.Array, agent: QAgent, encoded: Any) -> jax.Array:
+def _score_move(entry: jax.Array, agent: QAgent, seen: Any) -> jax.Array:
     describe = agent.env.encodings[agent.encoding].describe
     assert describe is not None
-    return agent._apply(describe(agent.env, encoded, entry))
+    return agent._apply(describe(agent.env, seen[0], entry), seen[1])
+
+
+def untrained(env: Env[Any], side: str, config: Config, network: nn.Module | None = None) -> QAgent:
+    """The agent of a config, with a Flax module or the default network, and no weights."""
+    encoding = env.encoding_name(config.encoding or None)
+    design = Design(config.hidden, config.layer_norm, config.bfloat16)
+    network = network or default_network(env, side, encoding, design)
+    if not isinstance(network, nn.Module):
+        raise ValueError(f"network must be an instance of a Flax Linen module, got {network!r}")
+    spec = env.observation_spec(side, encoding)
+    values = jax.eval_shape(network.init_with_output, jax.random.key(0), spec)[0]
+    if values.shape != (shape := env.action_spec(side).mask_shape):
+        raise ValueError(f"the network must give values of shape {shape}, not {values.shape}")
+    each = config.network_each and env.members(side) > 1
+    return QAgent(env, side, encoding, network, None, config.reward, config.discount, each)
+
+
+def starting_from(learner: QAgent, trained: Any) -> QAgent:
+    """The learner with another agent's weights, which may be from a variant of the game."""
+    if not isinstance(trained, QAgent):
+        raise ValueError(f"start must be a trained agent or its path, got {trained!r}")
+    weights = jax.eval_shape(learner.fresh_weights, jax.random.key(0))
+    ours, theirs = (
+        (agent.side, agent.encoding, [leaf.shape for leaf in jax.tree.leaves(leaves)])
+        for agent, leaves in ((learner, weights), (trained, trained.weights))
+    )
+    if ours != theirs:
+        raise ValueError(f"start has the side, encoding and shapes {theirs}, and this run {ours}")
+    return replace(learner, weights=trained.weights)

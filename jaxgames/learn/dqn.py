@@ -4,10 +4,11 @@
 games; `learn.spread` runs them for all.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
@@ -16,35 +17,35 @@ from jax import lax
 from jaxgames.core import randomness
 from jaxgames.core.agent import Agent
 from jaxgames.core.devices import GAMES
-from jaxgames.core.env import Env
 from jaxgames.learn import replay
 from jaxgames.learn.agent import QAgent
 from jaxgames.learn.config import Config
-from jaxgames.learn.networks import default_network
+from jaxgames.learn.lineup import Lineup
 from jaxgames.learn.replay import Transition
 from jaxgames.wrappers import AutoReset, VersusOpponent
 
-_OPTIMISER = optax.chain(optax.clip_by_global_norm(10.0), optax.scale_by_adam())
+_ADAM = optax.scale_by_adam()
 
 
 class Brain(NamedTuple):
     """What every device has a copy of."""
 
     weights: Any
-    target_weights: Any  # a running average of the weights, and what a run gives in the end
+    target_weights: Any  # they trail the weights, and are what a run gives in the end
     optimiser: Any
     key: jax.Array  # uint32[2], which never changes: the iteration's number is folded in
+    pool: Any  # in self-play, past weights of the other side, stacked
 
 
 class Experience(NamedTuple):
-    """What is shared out among devices. Each leaf has an axis of games in front."""
+    """What is shared out among devices. Each leaf has an axis of games, or of rows, in front."""
 
-    games: Any
+    games: Any  # see `Lineup`
     buffer: Transition
 
 
 class Totals(NamedTuple):
-    """Three sums over a chunk and two means, each float32[]."""
+    """Three sums over a chunk, each float32[opponents], and two means."""
 
     games: jax.Array  # that finished
     score: jax.Array  # of those, side 0's
@@ -56,122 +57,150 @@ class Totals(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class DQN:
-    """A learner for one side against an opponent."""
+    """A learner for one side."""
 
-    env: AutoReset  # around a `VersusOpponent`
-    agent: QAgent  # without weights
+    agent: QAgent  # with the weights to start from, or None for fresh ones
+    lineup: Lineup
     config: Config = field(metadata={"static": True})
 
     @classmethod
     def against(
-        cls, env: Env[Any], side: str, opponent: Agent, config: Config, network: Any = None
+        cls, agent: QAgent, opponents: Sequence[Agent], config: Config, rival: QAgent | None = None
     ) -> Self:
-        """The learner for a side, with a Flax module or the default network."""
-        encoding = env.encoding_name(config.encoding or None)
-        network = network or default_network(env, side, encoding, config.hidden)
-        if not isinstance(network, nn.Module):
-            raise ValueError(f"network must be an instance of a Flax Linen module, got {network!r}")
-        spec = env.observation_spec(side, encoding)
-        values = jax.eval_shape(network.init_with_output, jax.random.key(0), spec)[0]
-        if values.shape != (shape := env.action_spec(side).mask_shape):
-            raise ValueError(f"the network must give values of shape {shape}, not {values.shape}")
-        agent = QAgent(env, side, encoding, network, weights=None)
-        return cls(AutoReset(VersusOpponent(env, side, opponent)), agent, config)
+        """The learner that meets some opponents and, in self-play, past versions of a rival."""
+        versus = partial(
+            VersusOpponent,
+            agent.env,
+            agent.side,
+            decisions_only=agent.env.simultaneous,
+            reward=config.reward,
+            discount=config.discount,
+        )
+        dqn = cls(agent, Lineup.of(versus, opponents, rival, config.pool), config)
+        if config.games % dqn.lineup.columns:
+            raise ValueError(
+                f"games must be a multiple of {dqn.lineup.columns} for these opponents"
+            )
+        if config.replay_size < (least := config.games * config.n_step * dqn.stride):
+            raise ValueError(f"replay_size must be at least {least:,} for these rewards and games")
+        return dqn
+
+    @property
+    def stride(self) -> int:
+        """Decisions from one of a player's to its next, if each is paid by itself; otherwise 1."""
+        return max((1, *self.lineup.envs[0].reward_shape))
 
     def init(self, seed: jax.Array) -> tuple[Brain, Experience]:
-        """Fresh weights, new games and an empty buffer."""
-        keys = jax.random.split(jax.random.key(seed, impl="threefry2x32"), 3)
-        games = jax.vmap(self.env.reset)(self._keys(keys[0], self.config.games))
-        spec = self.agent.env.observation_spec(self.agent.side, self.agent.encoding)
-        weights = self.agent.network.init(keys[1], jnp.zeros(spec.shape, spec.dtype))
-        brain = Brain(weights, weights, _OPTIMISER.init(weights), jax.random.key_data(keys[2]))
-        view, zeros = jax.vmap(self.env.view)(games), jax.vmap(lambda _: jnp.float32(0))(games)
-        actions = jax.vmap(lambda _: self.env.idle(self.agent.side))(games)
-        example = Transition(view, actions, zeros, zeros, zeros.astype(bool), view)
-        buffer = replay.empty(example, self.config.replay_size // self.config.games)
-        return brain, Experience(games, buffer)
+        """The first weights, new games and an empty buffer."""
+        config, keys = self.config, jax.random.split(jax.random.key(seed, impl="threefry2x32"), 4)
+        weights, pool = _first_weights(self.agent, keys[1]), None
+        if self.lineup.pooled:
+            rival = _first_weights(self.lineup.envs[-1].opponent, keys[3])
+            pool = jax.tree.map(lambda x: jnp.stack([x] * config.pool), rival)
+        brain = Brain(weights, weights, _ADAM.init(weights), jax.random.key_data(keys[2]), pool)
+
+        def begin(env: AutoReset, _: None, key: jax.Array) -> tuple[Any, Transition]:
+            game = env.reset(key)
+            view, idle = env.view(game), env.idle(self.agent.side)
+            return game, Transition(view, idle, game.unpaid, game.weight, game.unreported, view)
+
+        nothing = [None] * len(self.lineup.envs)
+        games, example = self.lineup.map(begin, pool, nothing, self._keys(keys[0], config.games))
+        return brain, Experience(games, replay.empty(example, config.replay_size // config.games))
 
     def train_chunk(
         self, brain: Brain, experience: Experience, first: jax.Array
     ) -> tuple[Brain, Experience, Totals]:
         """Iterations from number `first`. In each, all games move once and the network learns."""
-        config = self.config
+        config, span = self.config, self.config.n_step * self.stride
 
         def iterate(carry: tuple[Brain, Experience], number: jax.Array) -> tuple[Any, Totals]:
             brain, (games, buffer) = carry
             key = randomness.fold(jax.random.wrap_key_data(brain.key, impl="threefry2x32"), number)
             epsilon = self.annealed(config.epsilon, config.final_epsilon, number)
             rate = self.annealed(config.learning_rate, config.final_learning_rate, number)
-            games, transitions, sums = self.collect(brain.weights, games, key, epsilon)
+            games, transitions, sums = self.collect(brain, games, key, epsilon)
             buffer = replay.add(buffer, transitions, number)
 
             def update(brain: Brain, index: jax.Array) -> tuple[Brain, Any]:
                 keys = self._keys(randomness.fold(key, -1 - index), config.batch_size)
                 words = jax.vmap(randomness.word)(keys)
-                return self.learn(
-                    brain, replay.sample(buffer, number + 1, words, config.n_step), rate
-                )
+                batch = replay.sample(buffer, number + 1, words, span)
+                return self.learn(brain, batch, randomness.nth(words, 1), rate)
 
-            brain, (loss, value) = lax.scan(
-                update, brain, jnp.arange(config.updates, dtype=jnp.int32)
-            )
-            totals = Totals._make([*sums.sum(axis=0), loss.mean(), value.mean()])
+            updates = jnp.arange(config.updates, dtype=jnp.int32)
+            brain, (loss, value) = lax.scan(update, brain, updates)
+            totals = Totals._make([*sums.T, loss.mean(), value.mean()])
             return (brain, Experience(games, buffer)), totals
 
         numbers = first + jnp.arange(config.chunk, dtype=jnp.int32)
         (brain, experience), each = lax.scan(iterate, (brain, experience), numbers)
-        sums = lax.psum([column.sum() for column in each[:3]], GAMES)
+        sums = lax.psum([column.sum(axis=0) for column in each[:3]], GAMES)
         means = lax.pmean([column.mean() for column in each[3:]], GAMES)
         return brain, experience, Totals._make(sums + means)
 
     def collect(
-        self, weights: Any, games: Any, key: jax.Array, epsilon: jax.Array
+        self, brain: Brain, games: Any, key: jax.Array, epsilon: jax.Array
     ) -> tuple[Any, Transition, jax.Array]:
         """One epsilon-greedy decision in each game. Also gives its share of the sums."""
-        agent, env = self.with_weights(weights), self.env
+        discount = self.config.discount ** (1 / self.stride)
 
-        def decide(game: Any, key: jax.Array) -> tuple[Any, Transition, jax.Array]:
-            view = env.view(game)
-            action = explore(agent, view, epsilon, randomness.word(randomness.fold(key, -2)))
-            game, step = env.step(game, action, key)
+        def play(env: AutoReset, game: Any, action: jax.Array, key: jax.Array) -> Any:
+            view, (game, step) = env.view(game), env.step(game, action, key)
+            final, ended = step.final_state, step.terminated | step.truncated
             transition = Transition(
                 view=view,
                 action=action,
                 reward=step.reward / env.reward_unit,
-                discount=jnp.where(step.terminated, 0, jnp.float32(self.config.discount)),
-                ended=step.terminated | step.truncated,
-                next_view=env.view(step.final_state),
+                discount=jnp.where(step.terminated, 0, final.weight * discount),
+                ended=ended,
+                next_view=env.view(final),
             )
-            counts = [
-                transition.ended,
-                transition.ended * env.score(step.final_state),
-                step.illegal,
-            ]
-            return game, transition, jnp.stack(counts, dtype=jnp.float32)
+            counts = jnp.stack([ended, ended * env.score(final), step.illegal], dtype=jnp.float32)
+            return game, (transition, counts)
 
-        return jax.vmap(decide)(games, self._keys(key, self.config.games))
+        keys = self._keys(key, self.config.games)
+        _, views = self.lineup.map(
+            lambda env, game, _: (None, env.view(game)), brain.pool, games, keys
+        )
+        words = jax.vmap(lambda key: randomness.word(randomness.fold(key, -2)))(keys)
+        agent = self.with_weights(brain.weights)
+        actions = jax.vmap(explore, (None, 0, None, 0))(agent, views, epsilon, words)
+        games, (transitions, counts) = self.lineup.map(play, brain.pool, games, actions, keys)
+        return games, transitions, self.lineup.sums(counts)
 
-    def learn(self, brain: Brain, batch: Transition, rate: jax.Array) -> tuple[Brain, Any]:
+    def learn(
+        self, brain: Brain, batch: Transition, words: jax.Array, rate: jax.Array
+    ) -> tuple[Brain, Any]:
         """One step of Adam. Also gives the loss and the mean value."""
-        gradient, metrics = self.gradient(brain, batch)
-        direction, optimiser = _OPTIMISER.update(gradient, brain.optimiser)
+        config, (gradient, metrics) = self.config, self.gradient(brain, batch, words)
+        if config.gradient_limit:
+            gradient, _ = optax.clip_by_global_norm(config.gradient_limit).update(gradient, ())
+        direction, optimiser = _ADAM.update(gradient, brain.optimiser)
         weights = jax.tree.map(lambda w, d: w - rate * d, brain.weights, direction)
-        target = optax.incremental_update(weights, brain.target_weights, self.config.target_rate)
-        return Brain(weights, target, optimiser, brain.key), metrics
+        pace = jnp.where(optimiser.count % config.target_period == 0, config.target_rate, 0)
+        target = optax.incremental_update(weights, brain.target_weights, pace.astype(jnp.float32))
+        return brain._replace(weights=weights, target_weights=target, optimiser=optimiser), metrics
 
-    def gradient(self, brain: Brain, batch: Transition) -> tuple[Any, Any]:
-        """Of the Huber loss over the batches of all devices."""
+    def gradient(self, brain: Brain, batch: Transition, words: jax.Array) -> tuple[Any, Any]:
+        """Of the loss over the batches of all devices."""
         online, target = self.with_weights(brain.weights), self.with_weights(brain.target_weights)
-        goals = jax.vmap(double_q_target, (None, None, 0))(online, target, batch)
+        picker = online if self.config.double_q else None
+        goals = jax.vmap(q_target, (None, None, 0, 0))(picker, target, batch, words)
 
-        def loss(weights: Any) -> tuple[jax.Array, Any]:
-            values = jax.vmap(self.with_weights(weights).value_of)(batch.view, batch.action)
-            mean = optax.huber_loss(values, goals, delta=2.0).mean()
-            return mean, (mean, values.mean())
+        def loss(weights: Any) -> tuple[jax.Array, jax.Array]:
+            values = jax.vmap(self.with_weights(weights).value_of)(batch.view, batch.action, words)
+            if self.config.loss == "rmse":
+                return optax.squared_error(values, goals).mean(), values.mean()
+            return optax.huber_loss(values, goals, delta=2.0).mean(), values.mean()
 
         # Each device's gradient is its own alone, since `shard_map` runs with `check_vma=False`.
-        gradient, metrics = jax.grad(loss, has_aux=True)(brain.weights)
-        return lax.pmean(gradient, GAMES), metrics
+        own = jax.value_and_grad(loss, has_aux=True)(brain.weights)
+        (mean, value), gradient = lax.pmean(own, GAMES) if lax.axis_size(GAMES) > 1 else own
+        if self.config.loss == "rmse":  # the root is taken last, so that it is the whole batch's
+            mean = jnp.sqrt(mean + 1e-12)
+            gradient = jax.tree.map(lambda part: part / (2 * mean), gradient)
+        return gradient, (mean, value)
 
     def with_weights(self, weights: Any) -> QAgent:
         """The agent that these weights make."""
@@ -190,13 +219,23 @@ class DQN:
 
 
 def explore(agent: QAgent, view: Any, epsilon: jax.Array, word: jax.Array) -> jax.Array:
-    """With chance `epsilon` a random legal move, and otherwise the greedy one."""
-    random = randomness.choose(word, agent.env.legal_actions(view))
+    """With chance `epsilon` a random one of the choices, and otherwise the greedy one."""
+    random = randomness.choose(word, agent.env.choices(view))
     explores = (word >> 8).astype(jnp.float32) < epsilon * 2**24
     return jnp.where(explores, random, agent.greedy(view))
 
 
-def double_q_target(online: QAgent, target: QAgent, transition: Transition) -> jax.Array:
-    """The online network picks the next legal move, and the target network values it."""
-    next_value = target.value_of(transition.next_view, online.greedy(transition.next_view))
-    return transition.reward + transition.discount * next_value
+def q_target(
+    picker: QAgent | None, target: QAgent, transition: Transition, word: jax.Array
+) -> jax.Array:
+    """The reward, and the target network's value of the picker's next move, or of its own."""
+    view, reward = transition.next_view, jnp.asarray(transition.reward)
+    if reward.ndim:
+        reward = reward[target.env.member(transition.view)]
+    if picker is None:
+        return reward + transition.discount * target.best_value(view, word)
+    return reward + transition.discount * target.value_of(view, picker.greedy(view), word)
+
+
+def _first_weights(agent: Any, key: jax.Array) -> Any:
+    return agent.fresh_weights(key) if agent.weights is None else agent.weights

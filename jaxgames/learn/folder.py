@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,14 @@ AGENT = "agent.safetensors"
 _CONFIG = "config.json"
 
 # Settings that do not change what is learnt.
-_MAY_CHANGE = {"steps", "checkpoint_every", "evaluate_every", "evaluation_games", "tensorboard"}
+_MAY_CHANGE = {
+    "steps",
+    "episodes",
+    "checkpoint_every",
+    "evaluate_every",
+    "evaluation_games",
+    "tensorboard",
+}
 
 Row = dict[str, Any]
 
@@ -54,6 +62,14 @@ class RunFolder:
         """Put the metrics on the disk, so that no checkpoint is ahead of them."""
         with self._metrics.open("ab") as file:
             os.fsync(file.fileno())
+
+
+def take_parent(path: Path, sides: Collection[str]) -> None:
+    """Check that a folder can hold a run folder for each side of self-play."""
+    if path.exists() and not path.is_dir():
+        raise ValueError(f"{path} is a file; a run needs a folder")
+    if {entry.name for entry in path.glob("[!.]*")} - set(sides):
+        raise ValueError(f"{path} already exists and holds no self-play; choose another folder")
 
 
 def read_config(path: Path) -> dict[str, Any]:

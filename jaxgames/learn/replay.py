@@ -20,7 +20,7 @@ class Transition(NamedTuple):
 
     view: View[Any]
     action: jax.Array
-    reward: jax.Array
+    reward: jax.Array  # one, or one for each member of the side
     discount: jax.Array  # what the next view's value counts; 0 if the rules ended the game
     ended: jax.Array  # terminated or truncated: the next slot belongs to another game
     next_view: View[Any]
@@ -49,13 +49,15 @@ def sample(buffer: Transition, count: jax.Array, words: jax.Array, n_step: int) 
     Each run of games gives its equal share of the samples. So a batch is the same, however many
     devices the games and the words are shared among.
     """
-    games, slots = buffer.reward.shape
+    games, slots = buffer.ended.shape
+    filled = jnp.minimum(count, slots).astype(jnp.uint32)
+    youngest = jnp.minimum(filled, n_step) - 1  # any younger would be cut short
     strata = math.gcd(games, len(words))
     first_games = np.arange(len(words), dtype=np.int32) * strata // len(words) * (games // strata)
 
     def draw(first_game: jax.Array, word: jax.Array) -> Transition:
         game = first_game + (word % (games // strata)).astype(jnp.int32)
-        age = randomness.nth(word, 0) % jnp.minimum(count, slots).astype(jnp.uint32)
+        age = youngest + randomness.nth(word, 0) % (filled - youngest)
         return span(buffer, game, count - 1 - age.astype(jnp.int32), count, n_step)
 
     return jax.vmap(draw)(jnp.asarray(first_games), words)
@@ -68,7 +70,11 @@ def span(
     numbers = first + jnp.arange(n_step, dtype=jnp.int32)
     slots = numbers % buffer.reward.shape[1]
     stops = buffer.ended[game, slots] | (numbers == count - 1)
-    reward, discount, last = jnp.float32(0), jnp.float32(1), slots[0]
+    reward, discount, last = (
+        jnp.zeros(buffer.reward.shape[2:], jnp.float32),
+        jnp.float32(1),
+        slots[0],
+    )
     going = jnp.bool_(True)
     for slot, stop, gain, factor in zip(
         slots, stops, buffer.reward[game, slots], buffer.discount[game, slots], strict=True

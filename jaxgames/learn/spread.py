@@ -11,7 +11,6 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxgames.core.devices import GAMES, bytes_in, check_fits, mesh_of
 from jaxgames.learn import hosts
-from jaxgames.learn.config import Config
 from jaxgames.learn.dqn import DQN, Brain, Experience, Totals
 
 
@@ -26,9 +25,10 @@ _COPIED = PartitionSpec()
 _LAYOUT: Any = Learning._make([_COPIED, PartitionSpec(None, GAMES)])
 
 
-def training_mesh(config: Config) -> Mesh:
+def training_mesh(dqn: DQN) -> Mesh:
     """As many devices of each host as the games and a batch can be shared among evenly."""
-    common, processes = math.gcd(config.games, config.batch_size), jax.process_count()
+    rows = dqn.config.games // dqn.lineup.columns
+    common, processes = math.gcd(rows, dqn.config.batch_size), jax.process_count()
     if common % processes:
         raise ValueError(f"games and batch_size must be multiples of the {processes} processes")
     each = max(n for n in range(1, jax.local_device_count() + 1) if common % (n * processes) == 0)
@@ -44,7 +44,7 @@ def checked_shapes(mesh: Mesh, dqn: DQN) -> Learning:
     rows = math.prod(observation.shape[:-1]) if agent.env.encodings[agent.encoding].describe else 1
     # A guess at what one decision takes in a network: its input, and each layer a few times over.
     work = config.seeds * (bytes_in(observation) + 4 * 3 * rows * sum(config.hidden))
-    searches = config.seeds * dqn.env.env.opponent.workspace
+    searches = config.seeds * max(env.opponent.workspace for env in dqn.lineup.envs)
     check_fits(
         {
             "the networks; lower hidden or seeds": 2 * bytes_in(brain),
@@ -98,6 +98,12 @@ def train_chunk(mesh: Mesh, dqn: DQN, learning: Learning, first: Any) -> tuple[L
     run = _spread(mesh, chunk, (_COPIED, _LAYOUT, _COPIED), (_LAYOUT, _COPIED))
     result: tuple[Learning, Totals] = run(dqn, learning, first)
     return result
+
+
+@partial(jax.jit, donate_argnames="pool")
+def admit(pool: Any, slot: Any, weights: Any) -> Any:
+    """Put each seed's weights into a slot of its pool."""
+    return jax.tree.map(lambda past, new: past.at[:, slot].set(new), pool, weights)
 
 
 def _spread(mesh: Mesh, function: Callable[..., Any], ins: Any, outs: Any) -> Callable[..., Any]:

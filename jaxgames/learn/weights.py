@@ -1,6 +1,7 @@
 """Weights files: safetensors with a JSON record of what they are for. Loading runs no code."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from jaxgames.core.env import Env
 from jaxgames.core.files import check_format, write_atomically
 from jaxgames.learn.agent import QAgent
 from jaxgames.learn.folder import AGENT
-from jaxgames.learn.networks import MLP, default_network
+from jaxgames.learn.networks import MLP, Design, default_network
 
 FORMAT = 1
 _RECORD = "jaxgames"  # one entry, since safetensors writes several in no fixed order
@@ -27,7 +28,7 @@ def describe(agent: QAgent) -> dict[str, Any]:
     env, network = agent.env, agent.network
     shape: dict[str, Any] = {"module": type(network).__name__}
     if isinstance(network, MLP):
-        shape = {"hidden": list(network.hidden)}
+        shape = {"hidden": list(network.design.hidden), "layer_norm": network.design.layer_norm}
     return {
         "game": env.name,
         "game_options": describe_options(env),
@@ -35,6 +36,9 @@ def describe(agent: QAgent) -> dict[str, Any]:
         "encoding": agent.encoding,
         "encoding_version": env.encodings[agent.encoding].version,
         "network": shape,
+        "network_each": agent.network_each,
+        "reward": agent.reward,
+        "discount": agent.discount,
     }
 
 
@@ -48,18 +52,19 @@ def save(agent: QAgent, path: str | Path) -> None:
 def load(env: Env[Any], side: str, path: Path, network: nn.Module | None = None) -> QAgent:
     """Read a file or a run folder. A user's own network must be given again: files hold no code."""
     if path.is_dir():
+        path = path / side if (path / side / AGENT).is_file() else path  # a folder of self-play
         if not (path / AGENT).is_file():
             raise ValueError(f"{path} has no {AGENT}, so it is no run folder or has not saved yet")
         path = path / AGENT
     record, tensors = _read(path)
     try:
-        encoding, network = _check(env, side, record, network)
+        agent = _described(env, side, record, network)
     except (KeyError, TypeError) as error:
         raise ValueError(f"{path} has a damaged record: {error!r}") from None
     except ValueError as error:
         raise ValueError(f"{path} {error}") from None
 
-    expected = jax.eval_shape(network.init, jax.random.key(0), env.observation_spec(side, encoding))
+    expected = jax.eval_shape(agent.fresh_weights, jax.random.key(0))
     shapes = {name: leaf.shape for name, leaf in _by_name(expected).items()}
     found = {name: tensor.shape for name, tensor in tensors.items()}
     for name in sorted(shapes | found):
@@ -70,7 +75,7 @@ def load(env: Env[Any], side: str, path: Path, network: nn.Module | None = None)
             )
     leaves = [jnp.asarray(tensors[name]) for name in shapes]
     weights = jax.tree.unflatten(jax.tree.structure(expected), leaves)
-    return QAgent(env, side, encoding, network, weights)
+    return replace(agent, weights=weights)
 
 
 def _read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -86,9 +91,9 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     return record, tensors
 
 
-def _check(
+def _described(
     env: Env[Any], side: str, record: dict[str, Any], network: nn.Module | None
-) -> tuple[str, nn.Module]:
+) -> QAgent:
     if (record["game"], record["side"]) != (env.name, side):
         held = f"{record['side']} in {record['game']}"
         raise ValueError(f"holds weights for {held}, not for {side} in {env.name}")
@@ -100,7 +105,11 @@ def _check(
     if network is None and "module" in record["network"]:
         module = record["network"]["module"]
         raise ValueError(f"holds a {module}; load it with jaxgames.agent(..., network={module}())")
-    return name, network or default_network(env, side, name, tuple(record["network"]["hidden"]))
+    if network is None:
+        design = Design(tuple(record["network"]["hidden"]), record["network"]["layer_norm"])
+        network = default_network(env, side, name, design)
+    aim = record["reward"], record["discount"]
+    return QAgent(env, side, name, network, None, *aim, record["network_each"])
 
 
 def _by_name(weights: Any) -> dict[str, Any]:

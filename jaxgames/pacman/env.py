@@ -11,7 +11,7 @@ from jaxgames.core.batching import game_by_game
 from jaxgames.core.encoding import Encoding
 from jaxgames.core.env import ActionSpec, Env, TimeStep, View, as_action, check_unbatched, known
 from jaxgames.core.options import check_options, option
-from jaxgames.pacman import observations
+from jaxgames.pacman import features, observations, training
 from jaxgames.pacman.maze import MOVES, NEUTRAL, Mazes, classic_mazes
 from jaxgames.pacman.rules import GHOSTS, Rules, State
 
@@ -36,9 +36,19 @@ class MsPacMan(Env[State]):
 
     name = "ms_pacman"
     sides = ("pacman", "ghosts")
-    encodings = {"vector": Encoding(lambda env, view: observations.vector(env.rules, view.known))}
+    encodings = {
+        "moves": Encoding(
+            lambda env, view: view,
+            lambda env, view, entry: features.describe(env.rules, view, entry),
+        ),
+        "planes": Encoding(lambda env, view: observations.planes(env.rules, view)),
+        "pixels": Encoding(lambda env, view: observations.pixels(env.rules, view.known)),
+        "vector": Encoding(lambda env, view: observations.vector(env.rules, view.known)),
+    }
+    rewards = training.REWARDS
+    presets = training.PRESETS
     simultaneous = True
-    reward_unit = 100.0
+    reward_unit = 500.0
     fusable = True
 
     def __post_init__(self) -> None:
@@ -89,6 +99,14 @@ class MsPacMan(Env[State]):
         if isinstance(state, View):
             return moves_in(hers if state.side == "pacman" else theirs)
         return moves_in(self.join(hers, theirs))
+
+    def choices(self, view: View[State]) -> jax.Array:
+        """She weighs the open directions on each tile, and goes straight on between tiles."""
+        if view.side == "ghosts":
+            return self.legal_actions(view)
+        mazes, pose = self.mazes, view.known.pacman
+        under_way = (mazes.tile[pose] == mazes.tiles) & (mazes.step[pose, NEUTRAL] != pose)
+        return moves_in(jnp.where(under_way, 1 << mazes.course[pose], mazes.exits[pose]))
 
     def done(self, state: State | View[State]) -> jax.Array:
         return (known(state).lives == 0) | (known(state).total_time >= self.max_ticks)

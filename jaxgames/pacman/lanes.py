@@ -14,7 +14,7 @@ from jaxgames.core.table import Table
 from jaxgames.pacman.maze import NEUTRAL, NO_POSE, POWER_PILL_POINTS, Mazes
 
 FAR = 255  # greater distances count as this
-_LANE_SPACING = 1024
+_LANE_SPACING = 2**15  # longer than any lane
 
 Ints = NDArray[np.int64]
 
@@ -56,9 +56,9 @@ def lanes_of(mazes: Mazes) -> Lanes:
     """Work the tables out."""
     is_fork, tile = mazes.is_fork.array, mazes.tile.array.astype(int)
     onward = mazes.wander.array[:, 0].astype(int)
-    next_fork, to_fork = _first(onward, is_fork)
+    next_fork, to_fork = first_ahead(onward, is_fork)
     has_power = mazes.points.array == POWER_PILL_POINTS
-    power, to_power = _first(onward, has_power | is_fork)
+    power, to_power = first_ahead(onward, has_power | is_fork)
     mark = next_fork * _LANE_SPACING + to_fork
     forks = np.flatnonzero(is_fork)
     number = np.cumsum(is_fork) - 1
@@ -79,7 +79,7 @@ def lanes_of(mazes: Mazes) -> Lanes:
         next_fork=Table(next_fork),
         to_fork=Table(to_fork),
         is_turn=Table(is_fork | (mazes.course.array[onward] != mazes.course.array)),
-        next_tile=Table(tile[_first(onward, tile < mazes.tiles)[0]]),
+        next_tile=Table(tile[first_ahead(onward, tile < mazes.tiles)[0]]),
         next_power=Table(np.where(has_power[power], tile[power], mazes.tiles)),
         to_power=Table(np.where(has_power[power], to_power, FAR)),
         mark=Table(mark),
@@ -91,10 +91,10 @@ def lanes_of(mazes: Mazes) -> Lanes:
     )
 
 
-def _first(onward: Ints, wanted: NDArray[np.bool_]) -> tuple[Ints, Ints]:
+def first_ahead(onward: Ints, wanted: NDArray[np.bool_]) -> tuple[Ints, Ints]:
     """For each pose, the first wanted one from there on, and the steps to it."""
     pose, steps = np.arange(len(onward)), np.zeros(len(onward), int)
-    while (going := ~wanted[pose] & (steps < FAR)).any():
+    while (going := ~wanted[pose]).any():
         pose, steps = np.where(going, onward[pose], pose), steps + going
     return pose, steps
 

@@ -51,6 +51,7 @@ class Mazes:
     all_points: Table  # [maze] what those are worth
     tile_points: Table  # [maze, tile] 0, 10 or 50
     is_junction: Table  # [maze, tile]
+    grid: Table  # [maze, row, column] the tile there; out of range for a wall
     pill_rank: Table  # [maze, tile] lower wins a tie between equally near pills
 
     node: Table  # [pose]
@@ -80,6 +81,11 @@ class Mazes:
         along = jnp.abs(self.to_ends[a, 0] - self.to_ends[b, 0])
         return jnp.where(same_stretch, along, jnp.minimum(*via))
 
+    def place(self, pose: jax.Array) -> jax.Array:
+        """float32[..., 2]: the row and the column, with a fraction between tiles."""
+        offsets = jnp.stack([self.y[pose] - _FIRST_Y, self.x[pose] - _FIRST_X], axis=-1)
+        return offsets.astype(jnp.float32) / _TILE_STEPS
+
 
 @functools.cache
 def classic_mazes() -> Mazes:
@@ -91,9 +97,10 @@ def load_mazes(paths: Sequence[Path]) -> Mazes:
     """Read maze files and work out their tables."""
     graphs = [_Graph(read_drawing(path)) for path in paths]
     tiles = max(graph.tiles for graph in graphs)
+    shape = np.max([graph.shape for graph in graphs], axis=0)
     parts, first_node, first_pose = [], 0, 0
     for graph in graphs:
-        parts.append(_tables(graph, first_node, first_pose, tiles))
+        parts.append(_tables(graph, first_node, first_pose, tiles, shape))
         first_node, first_pose = first_node + len(graph.xy), first_pose + len(parts[-1]["node"])
     tables = {name: Table(np.concatenate([part[name] for part in parts])) for name in parts[0]}
     width, height = np.max([graph.size for graph in graphs], axis=0).tolist()
@@ -108,7 +115,7 @@ class _Graph:
         self.signs = {
             (r, c): sign for r, row in enumerate(rows) for c, sign in enumerate(row) if sign != WALL
         }
-        self.tiles = len(self.signs)
+        self.tiles, self.shape = len(self.signs), (len(rows), len(rows[0]))
         self.size = (_TILE_STEPS * len(rows[0]) + 2, _TILE_STEPS * len(rows) + 6)
         self.nodes = {_point(*place): tile for tile, place in enumerate(self.signs)}
         self.ends = [(tile, tile) for tile in range(self.tiles)]
@@ -174,7 +181,9 @@ def _poses(graph: _Graph) -> tuple[Ints, Ints]:
     return node[order], course[order]
 
 
-def _tables(graph: _Graph, first_node: int, first_pose: int, tiles: int) -> dict[str, NDArray[Any]]:
+def _tables(
+    graph: _Graph, first_node: int, first_pose: int, tiles: int, shape: Ints
+) -> dict[str, NDArray[Any]]:
     """One maze's share of each table of `Mazes`."""
     node, course = _poses(graph)
     numbers = np.zeros((len(graph.xy), MOVES), int)
@@ -202,7 +211,10 @@ def _tables(graph: _Graph, first_node: int, first_pose: int, tiles: int) -> dict
     points = by_tile([worth.get(sign, 0) for sign in graph.signs.values()])
     on_tile = node < graph.tiles
     to_tiles = distances(graph.neighbours, range(graph.tiles))
+    grid = np.full(shape, tiles)
+    grid[*np.transpose(list(graph.signs))] = np.arange(graph.tiles)
     return {
+        "grid": grid[None],
         "start": pose(graph.start, LEFT)[None],
         "home": pose(graph.home, NEUTRAL)[None],
         "all_pills": bitset.pack(points > 0),

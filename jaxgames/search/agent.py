@@ -9,9 +9,9 @@ from jax import lax
 
 from jaxgames.core import randomness
 from jaxgames.core.agent import Agent, Analysis
-from jaxgames.core.batching import game_by_game, in_groups
+from jaxgames.core.batching import sparsely
 from jaxgames.core.devices import bytes_in, check_fits
-from jaxgames.core.env import View
+from jaxgames.core.env import View, has_choice
 from jaxgames.core.options import option
 from jaxgames.search.mcts import ROOT, Tree, empty_tree, search
 from jaxgames.search.simulator import EnvSimulator, Playable
@@ -31,7 +31,7 @@ def exploration_option(default: float) -> float:
 
 def depth_option(default: int) -> int:
     """The limit on a path's length."""
-    return option(default, "the most decisions on a path in the tree", 4, 256)
+    return option(default, "the most decisions on a path in the tree", 1, 256)
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Search(Agent):
 
     def due(self, view: View[Any]) -> jax.Array:
         """Whether there is a decision to search for."""
-        return (self.env.legal_actions(view).sum(axis=-1) > 1).any()
+        return has_choice(self.env.legal_actions(view)).any()
 
     def without_search(self, view: View[Any]) -> jax.Array:
         """The action when there is not."""
@@ -107,8 +107,8 @@ class Search(Agent):
     def _where(
         self, due: jax.Array, work: Any, default: Any, view: View[Any], key: jax.Array
     ) -> Any:
-        sparse = game_by_game if self.fusable else in_groups
-        return sparse(due, work, default, self, view, randomness.word(key), share=self.share)
+        args = self, view, randomness.word(key)
+        return sparsely(due, work, default, *args, fusable=self.fusable, share=self.share)
 
     def _read(self, tree: Tree, view: View[Any]) -> tuple[jax.Array, jax.Array]:
         """Seats with a choice decide in turn, so each is read below the best move of the last."""

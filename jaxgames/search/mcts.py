@@ -11,7 +11,7 @@ from jax import lax
 from jaxgames.core import randomness
 from jaxgames.core.control import add_at, repeat, settled, when
 from jaxgames.core.table import Table
-from jaxgames.search.simulator import Simulator
+from jaxgames.search.simulator import Prior, Simulator
 
 NO_NODE, ROOT = 0, 1  # node 0 stays empty, and stands for every node that is not in the tree
 
@@ -86,13 +86,15 @@ def descend(
 ) -> Path:
     """Follow UCB1 until the path leaves the tree, the game ends or the depth is reached."""
 
-    def step(path: Path, level: jax.Array, tree: Tree, word: jax.Array) -> Path:
-        side, legal = settled(simulator.options(path.position))
+    def step(path: Path, level: jax.Array, tree: Tree, word: jax.Array, weights: Any) -> Path:
+        game = simulator.with_weights(weights)
+        side, legal = settled(game.options(path.position))
         scale = exploration * jnp.maximum(tree.highest - tree.lowest, 1e-6)
         word = randomness.nth(word, level)
-        edge = settled(ucb1(tree, path.node, legal, jnp.where(side, scale[1], scale[0]), word))
+        scale, prior = jnp.where(side, scale[1], scale[0]), game.prior(path.position)
+        edge = settled(ucb1(tree, path.node, legal, scale, word, prior))
         return Path(
-            position=simulator.follow(path.position, edge, randomness.nth(word, -1)),
+            position=game.follow(path.position, edge, randomness.nth(word, -1)),
             node=_row(tree.children, path.node)[edge.astype(jnp.uint32)].astype(jnp.int32),
             length=level + 1,
             nodes=lax.dynamic_update_index_in_dim(path.nodes, path.node, level, 0),
@@ -105,19 +107,35 @@ def descend(
 
     unused = jnp.zeros(depth, jnp.int32)
     start = Path(root, jnp.int32(ROOT), jnp.int32(0), unused, unused, unused)
-    return repeat(step, start, tree, word, until=at_leaf, at_most=depth)
+    return repeat(step, start, tree, word, simulator.weights, until=at_leaf, at_most=depth)
 
 
 def ucb1(
-    tree: Tree, node: jax.Array, legal: jax.Array, scale: jax.Array, word: jax.Array
+    tree: Tree,
+    node: jax.Array,
+    legal: jax.Array,
+    scale: jax.Array,
+    word: jax.Array,
+    prior: Prior | None = None,
 ) -> jax.Array:
-    """The legal edge with the highest mean + scale * sqrt(ln N / n). Untried ones come first."""
-    visits = _row(tree.visits, node)
-    untried = legal & (visits == 0)
-    tried = jnp.maximum(visits, 1).astype(jnp.float32)
+    """The legal edge with the highest mean + scale * sqrt(ln N / n).
+
+    Without a prior, the untried ones come first.
+    """
+    visits, totals = _row(tree.visits, node), _row(tree.totals, node)
+    if prior is None:
+        tried = jnp.maximum(visits, 1).astype(jnp.float32)
+    else:
+        tried, totals = (
+            visits.astype(jnp.float32) + prior.visits,
+            totals + prior.visits * prior.values,
+        )
     weight = scale * _sqrt_log(jnp.where(legal, visits, 0).sum(dtype=jnp.int32))
-    bound = _row(tree.totals, node) / tried + settled(weight) * lax.rsqrt(tried)
+    bound = totals / tried + settled(weight) * lax.rsqrt(tried)
     best = lax.argmax(jnp.where(legal, bound, -jnp.inf), 0, jnp.int32)
+    if prior is not None:
+        return best
+    untried = legal & (visits == 0)
     return when(untried.any(), lambda _, *args: randomness.choose(*args), best, word, untried)
 
 

@@ -2,7 +2,7 @@
 
 import abc
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,13 @@ from jaxgames.core.control import repeat, when
 from jaxgames.core.env import Env, View
 
 P = TypeVar("P")
+
+
+class Prior(NamedTuple):
+    """Values for a node's edges, which count as so many visits."""
+
+    values: jax.Array  # float32[edges], for the side that decides
+    visits: int
 
 
 class Simulator(abc.ABC, Generic[P]):
@@ -43,6 +50,19 @@ class Simulator(abc.ABC, Generic[P]):
     @abc.abstractmethod
     def done(self, position: P) -> jax.Array:
         """Whether there is nothing left to decide."""
+
+    def prior(self, position: P) -> Prior | None:
+        """What the edges are thought to be worth before they are tried, if anything."""
+        return None
+
+    @property
+    def weights(self) -> Any:
+        """Any traced values that it holds. Loops take them as arguments, for `with_weights`."""
+        return None
+
+    def with_weights(self, weights: Any) -> Self:
+        """The simulator that holds these instead."""
+        return self
 
 
 class Playable(Simulator[P]):

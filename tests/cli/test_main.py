@@ -80,6 +80,8 @@ def test_agents_lists_names_and_options(run):
         ("train ghostbusters --side pacman", "ghost, busters"),
         ("train ghostbusters --opponent evade", "chase_total"),
         ("train ghostbusters --epsilon 2", "from 0 to 1"),
+        ("train ghostbusters --self-play --side ghost", "no --side"),
+        ("train ghostbusters --preset report --games 2000", "games x n_step = 2,000, got 1,000"),
         ("train ghostbusters --resume", "--out"),
         ("bench --only nothing", "step"),
     ],

@@ -5,8 +5,6 @@ import pytest
 
 import jaxgames
 from jaxgames.ghostbusters import tokens
-from jaxgames.learn.agent import QAgent
-from jaxgames.learn.networks import MoveScorer
 from jaxgames.registry import agents_of
 from tests.helpers import keys, same
 
@@ -48,11 +46,10 @@ def test_the_ghosts_path_changes_nothing_that_the_busters_get(function):
     assert same(*in_both_worlds(function))
 
 
-@pytest.mark.parametrize("name", [*agents_of(ENV, "busters"), "network"])
+@pytest.mark.parametrize("name", [*agents_of(ENV, "busters"), "guided"])
 def test_the_ghosts_path_changes_no_busters_move(name):
-    if name == "network":
-        weights = MoveScorer((8,)).init(KEY, jnp.zeros(ENV.observation_spec("busters").shape))
-        agent = QAgent(ENV, "busters", "moves", MoveScorer((8,)), weights)
+    if name == "guided":
+        agent = jaxgames.agent(ENV, "busters", "mcts", weights="dqn", simulations=8)
     else:
         agent = jaxgames.agent(ENV, "busters", name)
     assert same(*in_both_worlds(lambda view: agent.act(agent.init(KEY), view, KEY)[1]))

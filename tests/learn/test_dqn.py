@@ -11,13 +11,14 @@ import jaxgames
 from jaxgames.core import randomness
 from jaxgames.core.progress import Progress
 from jaxgames.learn import dqn, spread
-from jaxgames.learn.agent import QAgent
-from jaxgames.learn.networks import MoveScorer
+from jaxgames.learn.agent import QAgent, untrained
+from jaxgames.learn.networks import Design, MoveScorer
 from jaxgames.learn.replay import Transition
 from tests import toy
 from tests.helpers import keys, random_games, row, same
 
 KEY = jax.random.key(0)
+WORD = jnp.uint32(0)
 NIM = toy.Nim(stones=2)  # taking three is illegal
 VIEW = NIM.view(NIM.reset(KEY), "first")
 SMALL = {"games": 64, "batch_size": 64, "replay_size": 4096, "evaluate_every": 0, "progress": False}
@@ -36,7 +37,9 @@ def valuing(*values):
 def test_the_online_network_picks_and_the_target_network_values():
     transition = Transition(VIEW, 0, reward=1.0, discount=0.5, ended=False, next_view=VIEW)
     for illegal in (0.0, 1e6):
-        assert dqn.double_q_target(valuing(1, 2, illegal), valuing(8, 4, illegal), transition) == 3
+        target = valuing(8, 4, illegal)
+        assert dqn.q_target(valuing(1, 2, illegal), target, transition, WORD) == 3
+        assert dqn.q_target(None, target, transition, WORD) == 5
 
 
 @pytest.mark.parametrize("epsilon", [0.0, 0.5, 1.0])
@@ -54,7 +57,7 @@ def test_a_network_that_gives_nan_still_moves_legally():
 
 @pytest.mark.parametrize("side", ["ghost", "busters"])
 def test_scoring_only_legal_moves_equals_the_network_on_the_observation(side):
-    env, network = jaxgames.make("ghostbusters"), MoveScorer((16,))
+    env, network = jaxgames.make("ghostbusters"), MoveScorer(Design((16,)))
     views = jax.vmap(lambda s: env.view(s, side))(
         row(random_games(env, 16, 100)[0], (slice(40), 0))
     )
@@ -64,24 +67,26 @@ def test_scoring_only_legal_moves_equals_the_network_on_the_observation(side):
     np.testing.assert_allclose(
         jax.vmap(agent.analyse)((), views, keys(40)).values, expected, atol=1e-3
     )
-    chosen = jax.vmap(agent.value_of)(views, expected.argmax(axis=1))
+    chosen = jax.vmap(agent.value_of)(views, expected.argmax(axis=1), jnp.zeros(40, jnp.uint32))
     np.testing.assert_allclose(chosen, expected.max(axis=1), atol=1e-3)
 
 
 def learner(env, side, opponent, **settings):
     rival = jaxgames.agent(env, env.sides[1 - env.side_index(side)], opponent)
-    return dqn.DQN.against(env, side, rival, jaxgames.Config(hidden=(8,), **settings))
+    config = jaxgames.Config(hidden=(8,), **settings)
+    return dqn.DQN.against(untrained(env, side, config), [rival], config)
 
 
 @pytest.mark.parametrize(
     ("env", "side", "discount"),
-    [(NIM, "first", 0), (jaxgames.make("ms_pacman", max_ticks=3), "ghosts", 0.5)],
+    # She is first asked after two ticks, and the game is cut off three ticks later.
+    [(NIM, "first", 0), (jaxgames.make("ms_pacman", max_ticks=5), "pacman", 0.5**3)],
 )
 def test_stored_endings_bootstrap_on_truncation_alone(env, side, discount):
     trainer = learner(
         env, side, "random", games=4, batch_size=4, chunk=6, replay_size=24, discount=0.5
     )
-    mesh = spread.training_mesh(trainer.config)
+    mesh = spread.training_mesh(trainer)
     learning, _ = spread.train_chunk(mesh, trainer, spread.init(mesh, trainer), 0)
     buffer = jax.device_get(row(learning.experience.buffer, 0))
     ends = row(buffer, buffer.ended)
@@ -92,7 +97,7 @@ def test_stored_endings_bootstrap_on_truncation_alone(env, side, discount):
 
 def test_a_chunk_does_not_copy_the_replay_buffer():
     trainer = learner(NIM, "first", "random", games=4, batch_size=4, replay_size=1_000_000)
-    mesh = spread.training_mesh(trainer.config)
+    mesh = spread.training_mesh(trainer)
     chunk = spread.train_chunk.lower(mesh, trainer, spread.checked_shapes(mesh, trainer), 0)
     assert chunk.compile().memory_analysis().temp_size_in_bytes < 500_000
 
@@ -117,11 +122,7 @@ def test_a_seed_repeats_alone_or_among_others_and_two_differ():
     both = jaxgames.train(env, "second", seed=5, seeds=2, **settings)
     assert [entry["seed"] for entry in both.metrics] == [5, 6]
     for together, alone in zip(both.agents, (first.agent, second.agent), strict=True):
-        np.testing.assert_allclose(
-            together.values(env.view(env.reset(KEY), "second")),
-            alone.values(env.view(env.reset(KEY), "second")),
-            atol=1e-3,
-        )
+        chex.assert_trees_all_close(together, alone, atol=1e-3)
 
 
 def test_x64_and_the_key_style_change_nothing():
@@ -143,6 +144,10 @@ def test_x64_and_the_key_style_change_nothing():
         ({"replay_size": 10}, "at least games x n_step"),
         ({"discount": 2}, "discount must be a number from 0 to 1"),
         ({"gamma": 1}, "unknown training option 'gamma'; choose from seed"),
+        ({"preset": "report"}, "unknown preset 'report'; choose from default"),
+        ({"reward": "praise"}, "unknown reward 'praise'; choose from game"),
+        ({"loss": "l1"}, "choose from huber, rmse"),
+        ({"start": "perfect"}, "start must be a trained agent"),
         ({"encoding": "pixels"}, "choose from one_hot"),
         ({"network": nn.Dense(7)}, r"values of shape \(3,\), not \(7,\)"),
     ],
@@ -169,3 +174,37 @@ def test_the_busters_learn_to_catch_a_random_ghost():
     env = jaxgames.make("ghostbusters")
     run = jaxgames.train(env, "busters", "random", steps=500_000, progress=False)
     assert jaxgames.match(env, "random", run.agent, games=2000, seed=1).high < 0.05
+
+
+def test_the_target_network_is_copied_only_every_few_updates():
+    settings = {"games": 4, "batch_size": 4, "chunk": 1, "updates": 1}
+    trainer = learner(NIM, "first", "random", target_rate=1, target_period=3, **settings)
+    mesh = spread.training_mesh(trainer)
+    learning, copied = spread.init(mesh, trainer), []
+    for number in range(6):
+        learning, _ = spread.train_chunk(mesh, trainer, learning, number)
+        copied.append(same(learning.brain.weights, learning.brain.target_weights))
+    assert copied == [False, False, True] * 2
+
+
+def test_the_rmse_and_its_gradient_by_hand():
+    trainer = dqn.DQN.against(valuing(0, 0, 0), [toy.Always()], jaxgames.Config(loss="rmse"))
+    weights = valuing(0.0, 0.0, 0.0).weights
+    views = jax.tree.map(lambda x: jnp.stack([x, x]), VIEW)
+    batch = Transition(views, jnp.arange(2), jnp.array([1.0, 7.0]), jnp.zeros(2), None, views)
+    brain, words = dqn.Brain(weights, weights, None, None, None), jnp.zeros(2, jnp.uint32)
+    alone = jax.vmap(lambda _: trainer.gradient(brain, batch, words), axis_name="games")
+    gradient, (loss, _) = row(alone(jnp.zeros(1)), 0)
+    assert loss == 5
+    np.testing.assert_allclose(gradient["params"]["values"], [-0.1, -0.7, 0], rtol=1e-6)
+
+
+def test_a_run_can_stop_by_games_and_start_from_another():
+    first = jaxgames.train(toy.Nim(), "first", episodes=500, **SMALL)
+    ended = np.cumsum([entry["games"] for entry in first.metrics])
+    assert ended[-2] < 500 <= ended[-1]
+    still = {"learning_rate": 0, "final_learning_rate": 0, "steps": 1}
+    second = jaxgames.train(toy.Nim(), "first", start=first.agent, **still, **SMALL)
+    chex.assert_trees_all_close(second.agent, first.agent, atol=1e-5)
+    with pytest.raises(ValueError, match="start has the side, encoding and shapes"):
+        jaxgames.train(toy.Nim(), "first", start=first.agent, hidden=(3,))

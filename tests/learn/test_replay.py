@@ -42,8 +42,8 @@ def test_three_step_returns_by_hand(endings, first, expected):
     assert (span.reward, span.discount, span.next_view) == expected and span.view == first + 1
 
 
-@pytest.mark.parametrize(("count", "held"), [(1, [1]), (3, [1, 2, 3]), (6, [3, 4, 5, 6])])
-def test_samples_come_evenly_from_the_filled_slots_alone(count, held):
+@pytest.mark.parametrize(("count", "held"), [(1, [1]), (3, [1, 2]), (6, [3, 4, 5])])
+def test_samples_come_evenly_from_the_filled_slots_with_a_whole_span(count, held):
     buffer = filled([1] * count, slots=4, games=6)
     views = replay.sample(buffer, jnp.int32(count), randomness.split(jnp.uint32(0), 20_002), 2).view
     found, counts = np.unique(views, return_counts=True)

@@ -1,0 +1,69 @@
+"""How the searches imagine both sides to play: as scripted players, or now and then at random.
+
+The heuristics and the filter are those of Nijssen and Winands (2012).
+"""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+
+from jaxgames.core import bitset, randomness
+from jaxgames.core.control import settled, when
+from jaxgames.ghostbusters import players
+from jaxgames.ghostbusters.rules import GHOST, Rules, State
+from jaxgames.ghostbusters.tokens import ORDINARY, SEWAGE, TUNNEL
+
+
+@dataclass(frozen=True)
+class Policy:
+    """An epsilon-greedy player for each side."""
+
+    rules: Rules
+    epsilon: float
+    filtering: bool
+
+    def options(self, state: State) -> tuple[jax.Array, jax.Array]:
+        """`rules.options`, without portal tokens that would hide nothing, if other moves exist."""
+        rules, board, (moves, may_double) = self.rules, self.rules.board, self.rules.options(state)
+        if not self.filtering:
+            return moves, may_double
+        station, degree = state.stations[GHOST], board.degree[state.stations[GHOST]]
+        unseen = state.round < min(rules.reveal_rounds, default=0)
+        wasted = unseen | rules.is_reveal(state.round) | (degree[SEWAGE] + degree[TUNNEL] == 0)
+        plain = moves & board.payable[station, ORDINARY]
+        filtered = (state.player == GHOST) & wasted & ~bitset.is_empty(plain)
+        return jnp.where(filtered, plain, moves), may_double
+
+    def action(self, state: State, word: jax.Array) -> jax.Array:
+        """The mover's."""
+
+        def of_ghost(_: jax.Array, state: State, word: jax.Array) -> jax.Array:
+            moves, may_double = self.options(state)
+            move = self.ghosts_move(state, moves, word)
+            cornered = may_double & (players.room(self.rules.board, state, move) == 1)
+            return jnp.where(cornered, self.rules.board.moves + 1, move)
+
+        def of_buster(_: jax.Array, state: State, word: jax.Array) -> jax.Array:
+            return self.busters_move(state, word)
+
+        action = when(state.player == GHOST, of_ghost, jnp.int32(0), state, word)
+        return when(state.player != GHOST, of_buster, action, state, word)
+
+    def ghosts_move(self, state: State, moves: jax.Array, word: jax.Array) -> jax.Array:
+        """One of a set of moves."""
+        return players.evade(self.rules, state, self._narrowed(moves, word), word)
+
+    def busters_move(self, state: State, word: jax.Array) -> jax.Array:
+        """A move, or the pass."""
+        moves = self._narrowed(self.rules.moves(state, state.player), word)
+        return players.chase(self.rules, self.rules.board.total_distance, state, moves, word)
+
+    def _narrowed(self, moves: jax.Array, word: jax.Array) -> jax.Array:
+        """With chance epsilon, just one of the moves."""
+
+        def one(moves: jax.Array, word: jax.Array) -> jax.Array:
+            chosen = bitset.choose(randomness.nth(word, -2), moves, self.rules.board.moves)
+            return moves & bitset.single(chosen, len(moves))
+
+        return when(randomness.happens(word, self.epsilon), one, settled(moves), word)

@@ -1,0 +1,217 @@
+"""One side's training, as the host sees it: it logs, evaluates and saves."""
+
+import dataclasses
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import jax
+import numpy as np
+
+from jaxgames.core.agent import Agent
+from jaxgames.core.describe import describe
+from jaxgames.learn import hosts, spread, weights
+from jaxgames.learn.agent import QAgent
+from jaxgames.learn.config import Config
+from jaxgames.learn.dqn import DQN, Totals
+from jaxgames.learn.folder import Row, RunFolder
+from jaxgames.learn.lineup import slot_for
+from jaxgames.learn.store import Store
+
+# An agent, its opponent, games and a seed to side 0's mean score.
+Evaluate = Callable[[QAgent, Agent, int, int], float]
+
+
+@dataclass(frozen=True)
+class Run:
+    """What training gave."""
+
+    agents: list[QAgent] = field(repr=False)  # one for each seed
+    metrics: list[Row] = field(repr=False)  # one for each chunk and seed, as in metrics.jsonl
+    config: Config
+
+    @property
+    def agent(self) -> QAgent:
+        """The first seed's agent."""
+        return self.agents[0]
+
+
+class Training:
+    """A learner, how far it has come, and its folder."""
+
+    def __init__(self, dqn: DQN, evaluate: Evaluate, say: Callable[[str], None]) -> None:
+        self.dqn, self.config, self.evaluate, self.say = dqn, dqn.config, evaluate, say
+        self.mesh = spread.training_mesh(dqn)
+        self.shapes = spread.checked_shapes(self.mesh, dqn)
+        self.figure = "win_rate" if dqn.agent.env.wins_and_losses else "score"
+        self.store: Store | None = None
+        self.writes = False
+        self.steps = self.saved_steps = self.episodes = 0
+        self.metrics: list[Row] = []
+
+    def start(self, out: Path | None, resume: bool, cleanup: ExitStack) -> None:
+        """Take the folder, and load its checkpoint or else make a fresh learner."""
+
+        def take_folder(out: Path) -> None:
+            folder = RunFolder(out, _record(self.dqn), resume, cleanup)
+            self.store = Store(folder, self.config, cleanup)
+
+        if self.mesh.size < jax.device_count():
+            self.say(f"using {self.mesh.size} devices; games and batch_size must divide evenly")
+        arrays = None
+        if out is not None:
+            self.writes = True
+            hosts.on_first_host(lambda: take_folder(out))
+            found = self._write(Store.open, self.shapes, self.say)
+            steps, arrays, self.metrics = found or (0, None, [])
+            ended = sum(row["games"] for row in self.metrics if row["seed"] == self.config.seed)
+            high, low = hosts.from_first_host(np.array(np.divmod([steps, ended], 2**31), np.int32))
+            self.steps, self.episodes = (high.astype(np.int64) * 2**31 + low).tolist()
+            self.saved_steps = self.steps
+        if self.steps:
+            self.say(f"resuming after {self.steps:,} decisions")
+            self.learning = spread.place(self.shapes, arrays)
+        else:
+            if resume:
+                self.say(f"{out} has no checkpoint yet, so the run starts from the beginning")
+            self.learning = spread.init(self.mesh, self.dqn)
+
+    @property
+    def chunks(self) -> int:
+        """How many are done."""
+        return self.steps // self.config.chunk_steps
+
+    @property
+    def finished(self) -> bool:
+        """Whether it has trained for as long as was asked."""
+        return self.steps >= self.config.steps or 0 < self.config.episodes <= self.episodes
+
+    @property
+    def status(self) -> str:
+        """The latest results, for the progress bar."""
+        rows = self.metrics[-8 * self.config.seeds :]
+        recent = [row[self.figure] for row in rows if row[self.figure] is not None]
+        form = "win rate {:.1%}" if self.figure == "win_rate" else "score {:,.4g}"
+        whose = f"{self.dqn.agent.side}: " * self.dqn.lineup.pooled
+        return whose + form.format(np.mean(recent)) if recent else ""
+
+    @property
+    def length(self) -> int:
+        """The decisions of the whole run; with a limit on games, an estimate from those so far."""
+        config = self.config
+        if not (config.episodes and self.episodes):
+            return config.rounded_steps
+        return min(
+            config.rounded_steps, max(self.steps, self.steps * config.episodes // self.episodes)
+        )
+
+    def passed(self, period: int) -> bool:
+        """Whether the last chunk went past a multiple of so many decisions."""
+        return self.steps // period > (self.steps - self.config.chunk_steps) // period
+
+    def meet(self, rival: Self) -> None:
+        """Let the other side as it is now into the pool, if it is time to."""
+        period = max(self.config.snapshot_every, self.config.chunk_steps)
+        if self.steps and self.passed(period):
+            brain, newcomer = (
+                self.learning.brain,
+                hosts.to_numpy(rival.learning.brain.target_weights),
+            )
+            slot = np.int32(slot_for(self.steps // period, self.config.pool))
+            brain = brain._replace(pool=spread.admit(brain.pool, slot, newcomer))
+            self.learning = self.learning._replace(brain=brain)
+
+    def train_chunk(self) -> None:
+        """Train for one chunk, and log it."""
+        first = np.int32(self.steps // self.config.games)
+        self.learning, totals = spread.train_chunk(self.mesh, self.dqn, self.learning, first)
+        self.steps += self.config.chunk_steps
+        self._log(hosts.to_numpy(totals))
+
+    def agents(self) -> list[QAgent]:
+        """The agent of each seed, as it is now."""
+        stacked = hosts.to_numpy(self.learning.brain.target_weights)
+        return [
+            self.dqn.with_weights(jax.tree.map(lambda x, i=i: jax.numpy.array(x[i]), stacked))
+            for i in range(self.config.seeds)
+        ]
+
+    def result(self) -> Run:
+        """The agents and the metrics."""
+        return Run(self.agents(), self.metrics, self.config)
+
+    def save(self) -> None:
+        """Write a checkpoint and the weights, if there is a folder."""
+        if self.writes and self.steps > self.saved_steps:
+            self._write(Store.save_checkpoint, self.steps, hosts.to_numpy(self.learning))
+            self.saved_steps = self.steps
+        if self.steps:
+            self._write(Store.save_agents, self.agents())
+
+    def save_curve(self) -> None:
+        """Draw the learning curve, if there is a folder."""
+        agent, opponents = self.dqn.agent, ", ".join(self._labels())
+        self._write(
+            Store.save_curve, self.metrics, f"{agent.env.name}: {agent.side} against {opponents}"
+        )
+
+    def _labels(self) -> list[str]:
+        names = [type(opponent).__name__ for opponent in self.dqn.lineup.opponents]
+        numbered = [f"{name}{i}" if names.count(name) > 1 else name for i, name in enumerate(names)]
+        return numbered + ["pool"] * self.dqn.lineup.pooled
+
+    def _figure(self, score: float, games: float = 1) -> float | None:
+        """The side's win rate, or side 0's mean score."""
+        agent = self.dqn.agent
+        if not games:
+            return None
+        flipped = agent.env.wins_and_losses and agent.side != agent.env.sides[0]
+        return float(1 - score / games if flipped else score / games)
+
+    def _log(self, totals: Totals) -> None:
+        config, name, labels = self.config, self.figure, self._labels()
+        if totals.illegal.any():
+            raise ValueError(f"the opponent chose an illegal action by {self.steps:,} decisions")
+        if not np.isfinite(totals.loss).all():
+            kept = f"the checkpoint at {self.saved_steps:,} is kept; " if self.saved_steps else ""
+            raise ValueError(
+                f"the loss turned NaN or infinite by {self.steps:,} decisions; "
+                f"{kept}try a lower learning_rate"
+            )
+        rows: list[Row] = []
+        for seed, games, score, _, loss, value in zip(config.all_seeds, *totals, strict=True):
+            row = {"steps": self.steps, "seed": seed, "games": int(games.sum())}
+            row[name] = self._figure(score.sum(), games.sum())
+            if len(labels) > 1:
+                each = zip(labels, score, games, strict=True)
+                row |= {f"{name}/{label}": self._figure(*sums) for label, *sums in each}
+            rows.append(row | {"loss": float(loss), "value": float(value)})
+        if config.evaluate_every and self.passed(config.evaluate_every):
+            for row, agent in zip(rows, self.agents(), strict=True):
+                fresh = int(np.random.SeedSequence([row["seed"], self.steps]).generate_state(1)[0])
+                opponent = self.dqn.lineup.opponents[0]
+                score = self.evaluate(agent, opponent, config.evaluation_games, fresh)
+                row[f"evaluation_{name}"] = self._figure(score)
+        self.episodes += rows[0]["games"]
+        self.metrics += rows
+        self._write(Store.log, rows)
+
+    def _write(self, method: Callable[..., Any], *args: Any) -> Any:
+        """Call a method of the store, if the run has one, on the process that holds it."""
+        try:
+            return hosts.on_first_host(lambda: method(self.store, *args)) if self.writes else None
+        except OSError as error:
+            kept = f"; the checkpoint at {self.saved_steps:,} is kept" if self.saved_steps else ""
+            raise OSError(f"cannot write the run's files: {error}{kept}") from None
+
+
+def _record(dqn: DQN) -> dict[str, Any]:
+    return {
+        **weights.describe(dqn.agent),
+        "first_weights": describe(jax.tree.leaves(dqn.agent.weights)),
+        "opponents": describe(dqn.lineup.opponents),
+        "self_play": dqn.lineup.pooled,
+        "settings": dataclasses.asdict(dqn.config),
+    }

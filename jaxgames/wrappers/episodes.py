@@ -1,0 +1,85 @@
+"""Wrappers for playing game after game."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxgames.core import randomness
+from jaxgames.core.batching import in_groups
+from jaxgames.core.control import select
+from jaxgames.wrappers.base import Wrapper
+
+_ENDING = 1 / 16  # of the games in a batch, about how many end on one step
+
+
+class ResetStep(NamedTuple):
+    """A `TimeStep`, and the state that the step reached before any reset."""
+
+    reward: jax.Array
+    terminated: jax.Array
+    truncated: jax.Array
+    illegal: jax.Array
+    final_state: Any
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False)
+class AutoReset(Wrapper):
+    """A step that ends a game returns the first state of a new one.
+
+    The ending is not lost: `step.final_state` is what the env inside returned, to view and observe.
+    """
+
+    shares_states = True
+
+    @jax.jit
+    def step(self, state: Any, action: jax.Array, key: jax.Array) -> tuple[Any, ResetStep]:
+        """Step the env inside with this very key, and reset it if the game is over."""
+        final, step = self.env.step(state, action, key)
+        ended, key = step.terminated | step.truncated, randomness.fold(key, -1)
+        if getattr(self.env, "costly_reset", False):
+            state = in_groups(
+                ended, lambda _, env, key: env.reset(key), final, self.env, key, share=_ENDING
+            )
+        else:
+            state = select(ended, self.env.reset(key), final)
+        return state, ResetStep._make([*step[:4], final])
+
+
+class Statistics(NamedTuple):
+    """The totals of the game in progress or, just after its last step, of the game that ended."""
+
+    inner: Any
+    returns: jax.Array  # float32, shaped like the reward
+    length: jax.Array  # int32[] steps
+    ended: jax.Array  # bool[]
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False)
+class EpisodeStatistics(Wrapper):
+    """Keeps each game's sum of rewards and its length in the state."""
+
+    @jax.jit
+    def reset(self, key: jax.Array) -> Statistics:
+        """A new game, with totals of 0."""
+        returns = jnp.zeros(getattr(self.env, "reward_shape", 2), jnp.float32)
+        return Statistics(self.env.reset(key), returns, jnp.int32(0), jnp.bool_(False))
+
+    @jax.jit
+    def step(self, state: Statistics, action: jax.Array, key: jax.Array) -> tuple[Statistics, Any]:
+        """Step the env inside, and add to the totals."""
+        inner, step = self.env.step(state.inner, action, key)
+        live = ~self.env.done(state.inner)
+        carried = ~(state.ended & live)  # both hold only after an `AutoReset` inside
+        totals = Statistics(
+            inner,
+            returns=state.returns * carried + step.reward,
+            length=state.length * carried + live,
+            ended=step.terminated | step.truncated,
+        )
+        if isinstance(step, ResetStep):
+            step = step._replace(final_state=totals._replace(inner=step.final_state))
+        return totals, step

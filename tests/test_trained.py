@@ -1,0 +1,24 @@
+"""The weights that come with the library."""
+
+import pytest
+
+import jaxgames
+from tests.helpers import ROOT
+
+
+def test_each_side_of_each_game_has_a_file_under_a_megabyte():
+    sizes = [path.stat().st_size for path in ROOT.glob("jaxgames/trained/*.safetensors")]
+    assert len(sizes) == 6 and max(sizes) < 1_000_000
+
+
+@pytest.mark.parametrize(
+    ("game", "agents", "games", "low", "high"),
+    [
+        ("ghostbusters", ("dqn", "chase_total"), 500, 0.85, 1),
+        ("ghostbusters", ("evade", "dqn"), 500, 0, 0.02),
+        ("ms_pacman", ("dqn", "legacy"), 16, 30_000, 200_000),
+        ("ms_pacman", ("cautious", "dqn"), 16, 0, 12_000),
+    ],
+)
+def test_they_play_as_well_as_the_manual_says(game, agents, games, low, high):
+    assert low <= jaxgames.match(jaxgames.make(game), *agents, games=games, seed=5).mean <= high

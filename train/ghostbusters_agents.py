@@ -1,0 +1,74 @@
+"""The `dqn` agents of Ghostbusters, and from those the agents of Scotland Yard.
+
+    python train/ghostbusters_agents.py --out runs/agents
+
+It writes the weights files into that folder, and carries on where it stopped if interrupted.
+"""
+
+from pathlib import Path
+
+import tyro
+
+import jaxgames
+from jaxgames.learn import weights
+
+SHARED = {
+    "hidden": (128, 128),
+    "bfloat16": True,
+    "epsilon": 0.02,
+    "final_epsilon": 0.005,
+    "target_rate": 0.01,
+    "learning_rate": 1.5e-3,
+    "final_learning_rate": 1.5e-4,
+    "evaluate_every": 0,
+    "resume": True,
+}
+LATER = SHARED | {"learning_rate": 8e-4, "final_learning_rate": 5e-5, "final_epsilon": 0.002}
+GHOST = {"chunk": 16, "n_step": 3, "discount": 0.99}
+BUSTERS = {"chunk": 48, "n_step": 10, "discount": 0.985}
+
+
+def lasting(settings: dict, chunks: float) -> dict:
+    """A side's settings for a stage of so many chunks."""
+    size = 1024 * settings["chunk"]
+    steps = max(1, round(chunks)) * size
+    return settings | {"steps": steps, "anneal_steps": steps, "snapshot_every": 4 * size}
+
+
+def duel(env: jaxgames.Env, agents: dict, chunks: float, out: Path) -> dict:
+    """Self-play in which the ghost mostly looks for faults in the latest busters."""
+    ghost = {"start": agents["ghost"], "pool": 3, "opponent": "chase_total"}
+    busters = {"start": agents["busters"], "pool": 7, "opponent": "evade"}
+    sides = {"ghost": lasting(GHOST, chunks) | ghost, "busters": lasting(BUSTERS, chunks) | busters}
+    runs = jaxgames.self_play(env, sides=sides, out=out, **LATER)
+    return {side: run.agent for side, run in runs.items()}
+
+
+def broaden(env: jaxgames.Env, agents: dict, chunks: float, out: Path) -> dict:
+    """Strong busters teach a caution that loses games against simple ones, so meet those again."""
+    opponents = ["chase_nearest"] * 4 + ["chase_total"] * 2 + ["random", agents["busters"]]
+    settings = LATER | lasting(GHOST, chunks)
+    run = jaxgames.train(env, "ghost", opponents, start=agents["ghost"], out=out, **settings)
+    return agents | {"ghost": run.agent}
+
+
+def main(out: Path, scale: float = 1.0) -> None:
+    """Train in stages, whose lengths `scale` multiplies."""
+    env = jaxgames.make("ghostbusters")
+    sides = {
+        "ghost": lasting(GHOST, 200 * scale) | {"pool": 4},
+        "busters": lasting(BUSTERS, 200 * scale),
+    }
+    runs = jaxgames.self_play(env, sides=sides, out=out / "ghostbusters-first", **SHARED)
+    agents = {side: run.agent for side, run in runs.items()}
+    for game, duels, rest in (("ghostbusters", 400, 1000), ("scotland_yard", 120, 300)):
+        env = jaxgames.make(game)
+        agents = duel(env, agents, duels * scale, out / f"{game}-duel")
+        agents = broaden(env, agents, rest * scale, out / f"{game}-broaden")
+        for side, agent in agents.items():
+            weights.save(agent, out / f"{game}-{side}.safetensors")
+        print(game, jaxgames.match(env, *agents.values(), games=1000), flush=True)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)
