@@ -4,8 +4,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxgames import wrappers
-    from jaxgames.api import agent, match, self_play, tournament, train
+    from jaxgames import adapters, wrappers
+    from jaxgames.api.playing import agent, match, tournament
+    from jaxgames.api.training import self_play, train
+    from jaxgames.api.watching import grid, load_recording, record, widget
+    from jaxgames.arena.recording import Recording
     from jaxgames.arena.result import MatchResult
     from jaxgames.core.agent import Agent, Analysis
     from jaxgames.core.encoding import Encoding
@@ -23,22 +26,31 @@ __all__ = [
     "Encoding",
     "Env",
     "MatchResult",
+    "Recording",
     "TimeStep",
     "View",
+    "adapters",
     "agent",
     "games",
+    "grid",
+    "load_recording",
     "make",
     "match",
+    "record",
     "register",
     "self_play",
     "tournament",
     "train",
+    "widget",
     "wrappers",
 ]
 
 # Names are imported when first used, so that the command's help does not wait for JAX.
 _HOMES = {
-    "api": ("agent", "match", "self_play", "tournament", "train"),
+    "api.playing": ("agent", "match", "tournament"),
+    "api.training": ("self_play", "train"),
+    "api.watching": ("grid", "load_recording", "record", "widget"),
+    "arena.recording": ("Recording",),
     "arena.result": ("MatchResult",),
     "core.agent": ("Agent", "Analysis"),
     "core.encoding": ("Encoding",),
@@ -49,8 +61,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "wrappers":
-        return importlib.import_module(f"{__name__}.wrappers")
+    if name in ("adapters", "wrappers"):
+        return importlib.import_module(f"{__name__}.{name}")
     for module, names in _HOMES.items():
         if name in names:
             return getattr(importlib.import_module(f"{__name__}.{module}"), name)

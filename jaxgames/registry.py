@@ -76,6 +76,12 @@ def scripted(env: Env[Any], side: str) -> list[str]:
     return [name for name, f in agents if f is not trained and not hasattr(f, "analyse")][::-1]
 
 
+def is_trained(env: Env[Any]) -> bool:
+    """Whether `dqn` can play this game, on this map."""
+    ours = all(agents_of(env, side).get("dqn") is trained for side in env.sides)
+    return ours and env.name in _GAMES and make(env.name).weights_need() == env.weights_need()
+
+
 def trained(env: Env[Any], side: str) -> Agent:
     """The Q-network that comes with the library, trained by self-play."""
     from jaxgames.learn import weights

@@ -24,6 +24,7 @@ SHARED = {
     "resume": True,
 }
 LATER = SHARED | {"learning_rate": 8e-4, "final_learning_rate": 5e-5, "final_epsilon": 0.002}
+POLISH = {"batch_size": 1024, "updates": 1, "replay_size": 2**20, "epsilon": 0.01, "n_step": 2}
 GHOST = {"chunk": 16, "n_step": 3, "discount": 0.99}
 BUSTERS = {"chunk": 48, "n_step": 10, "discount": 0.985}
 
@@ -52,6 +53,14 @@ def broaden(env: jaxgames.Env, agents: dict, chunks: float, out: Path) -> dict:
     return agents | {"ghost": run.agent}
 
 
+def polish(env: jaxgames.Env, agents: dict, chunks: float, out: Path) -> dict:
+    """Most of what is left to gain is lost in noise, so take larger batches and smaller steps."""
+    opponents = ["chase_nearest"] * 11 + ["chase_total"] * 3 + ["random", agents["busters"]]
+    settings = LATER | lasting(GHOST, chunks) | POLISH
+    run = jaxgames.train(env, "ghost", opponents, start=agents["ghost"], out=out, **settings)
+    return agents | {"ghost": run.agent}
+
+
 def main(out: Path, scale: float = 1.0) -> None:
     """Train in stages, whose lengths `scale` multiplies."""
     env = jaxgames.make("ghostbusters")
@@ -61,13 +70,16 @@ def main(out: Path, scale: float = 1.0) -> None:
     }
     runs = jaxgames.self_play(env, sides=sides, out=out / "ghostbusters-first", **SHARED)
     agents = {side: run.agent for side, run in runs.items()}
+    trained = {}
     for game, duels, rest in (("ghostbusters", 400, 1000), ("scotland_yard", 120, 300)):
-        env = jaxgames.make(game)
-        agents = duel(env, agents, duels * scale, out / f"{game}-duel")
-        agents = broaden(env, agents, rest * scale, out / f"{game}-broaden")
+        variant = jaxgames.make(game)
+        agents = duel(variant, agents, duels * scale, out / f"{game}-duel")
+        agents = trained[game] = broaden(variant, agents, rest * scale, out / f"{game}-broaden")
+    trained[env.name] = polish(env, trained[env.name], 1300 * scale, out / "ghostbusters-polish")
+    for game, agents in trained.items():
         for side, agent in agents.items():
             weights.save(agent, out / f"{game}-{side}.safetensors")
-        print(game, jaxgames.match(env, *agents.values(), games=1000), flush=True)
+        print(game, jaxgames.match(jaxgames.make(game), *agents.values(), games=1000))
 
 
 if __name__ == "__main__":

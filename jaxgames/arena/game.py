@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 from jaxgames.core import randomness
 from jaxgames.core.agent import Agent, ask
@@ -25,7 +26,14 @@ class Game(NamedTuple):
     illegal: jax.Array  # bool[2] the sides that were asked for an action that was refused
 
 
-def begin(env: Env[Any], agents: Agents, seed: jax.Array, number: jax.Array) -> Game:
+class Move(NamedTuple):
+    """All that decides one step."""
+
+    action: Any
+    chance: Any
+
+
+def begin(env: Env[Any], agents: Agents, seed: ArrayLike, number: ArrayLike) -> Game:
     """Game `number` of the match with this seed."""
     key = jax.random.fold_in(jax.random.key(seed, impl="threefry2x32"), number)
     env_key, key0, key1, own_key = jax.random.split(key, 4)
@@ -44,7 +52,9 @@ def is_over(env: Env[Any], game: Game) -> jax.Array:
     return env.done(game.state) | game.truncated | game.illegal[0] | game.illegal[1]
 
 
-def play_step(env: Env[Any], game: Game, agents: Agents, asked: tuple[int, ...] = (0, 1)) -> Game:
+def play_step(
+    env: Env[Any], game: Game, agents: Agents, asked: tuple[int, ...] = (0, 1)
+) -> tuple[Game, Move]:
     """One step, on which only the sides in `asked` may be to move."""
     game_key = jax.random.wrap_key_data(game.key, impl="threefry2x32")
     keys = [randomness.fold(game_key, 3 * game.steps + use) for use in range(3)]
@@ -54,16 +64,18 @@ def play_step(env: Env[Any], game: Game, agents: Agents, asked: tuple[int, ...] 
         else (game.memories[i], env.idle(side))
         for i, side in enumerate(env.sides)
     ]
-    memories, actions = zip(*answers, strict=True)
-    state, step = env.step(game.state, env.join(*actions), keys[2])
+    memories, parts = zip(*answers, strict=True)
+    move = Move(env.join(*parts), env.chance(keys[2]))
+    state, step = env.step(game.state, move.action, keys[2])
     steps = game.steps + 1
-    return game._replace(
+    after = game._replace(
         state=state,
         memories=memories,
         steps=steps,
         truncated=step.truncated | (steps >= env.max_steps) & ~step.terminated,
         illegal=step.illegal & (env.to_move(game.state) | env.simultaneous),
     )
+    return after, move
 
 
 def play_rounds(env: Env[Any], rounds: int, game: Game, agents: Agents) -> Game:
@@ -71,7 +83,7 @@ def play_rounds(env: Env[Any], rounds: int, game: Game, agents: Agents) -> Game:
 
     def turns(side: int, most: int, game: Game, agents: Agents) -> Game:
         return repeat(
-            lambda game, _, agents: play_step(env, game, agents, (side,)),
+            lambda game, _, agents: play_step(env, game, agents, (side,))[0],
             game,
             agents,
             until=lambda game: is_over(env, game) | ~env.to_move(game.state)[side],
@@ -80,7 +92,7 @@ def play_rounds(env: Env[Any], rounds: int, game: Game, agents: Agents) -> Game:
 
     def play_round(game: Game, _: jax.Array, agents: Agents) -> Game:
         if env.turns_in_a_row is None:
-            return play_step(env, game, agents)
+            return play_step(env, game, agents)[0]
         for side, most in enumerate(env.turns_in_a_row):
             game = turns(side, most, game, agents)
         return game

@@ -141,7 +141,11 @@ class _Match:
         if jax.process_count() > 1:
             gathered = multihost_utils.process_allgather(columns)
             columns = [each.sum(axis=0, dtype=each.dtype) for each in gathered]
-        return MatchResult(self.env.sides, self.env.wins_and_losses, *columns)
+        scores, lengths, truncated = columns
+        rematch = self.env, self.agents, int(self.seed), self.seats // self.mesh.size
+        return MatchResult(
+            self.env.sides, self.env.wins_and_losses, scores, lengths, truncated, rematch
+        )
 
 
 def _fusable(env: Env[Any], agents: Agents) -> bool:

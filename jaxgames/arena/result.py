@@ -8,6 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxgames.arena.game import Agents
+from jaxgames.arena.recording import Recording, record
+from jaxgames.core.env import Env
+from jaxgames.core.options import whole_number
+
 CONFIDENCE = 0.95
 
 
@@ -20,6 +25,22 @@ class MatchResult:
     scores: NDArray[Any]
     lengths: NDArray[np.int32]  # steps
     truncated: NDArray[np.bool_]
+    rematch: tuple[Env[Any], Agents, int, int] | None = None  # the env, agents, seed and seats
+
+    def recording(self, game: int) -> Recording:
+        """One of the games, played again."""
+        game = whole_number("game", game, 0, len(self.scores) - 1)
+        if self.rematch is None:
+            raise ValueError("this result has no agents; use jaxgames.record with its seed")
+        env, agents, seed, seats = self.rematch
+        for size in (1, seats):  # a network's floats can vary with the size of the batch
+            again = record(env, agents, seed, game, size)
+            if (again.score, len(again)) == (self.scores[game], self.lengths[game]):
+                return again
+        raise ValueError(f"game {game} went another way when played again; is each agent pure?")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"rematch": None}  # agents need not pickle
 
     @property
     def mean(self) -> float:

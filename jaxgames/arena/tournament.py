@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
-from jaxgames.arena.match import checked, play_match
+from jaxgames.arena.match import CPU_SEATS, checked, play_match
 from jaxgames.arena.result import MatchResult, score_as_text
 from jaxgames.core.agent import Agent
 from jaxgames.core.describe import describe, describe_options
@@ -138,8 +138,11 @@ def play_tournament(
                 if out:
                     record = {"format": FORMAT, "settings": settings, "matches": stored}
                     write_atomically(out / RECORD, json.dumps(record).encode())
-            arrays = [np.array(entry[name]) for name in _COLUMNS]
-            results[names] = MatchResult(env.sides, env.wins_and_losses, *arrays)
+            scores, lengths, truncated = (np.array(entry[name]) for name in _COLUMNS)
+            rematch = env, agents, seed, min(games, CPU_SEATS)
+            results[names] = MatchResult(
+                env.sides, env.wins_and_losses, scores, lengths, truncated, rematch
+            )
             if progress:
                 print(f"{names[0]} against {names[1]}: {results[names]}", file=sys.stderr)
         tournament = Tournament(tuple(rows), tuple(columns), results)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxgames import api
+from jaxgames.api import playing as api
 from jaxgames.arena import game as arena
 from jaxgames.bench.timing import Work
 from jaxgames.core import randomness

@@ -16,7 +16,7 @@ from tyro.conf import Positional
 
 import jaxgames
 from jaxgames.cli.specs import make_agent, make_env
-from jaxgames.core.options import options_of
+from jaxgames.core.options import one_of, options_of, whole_number
 from jaxgames.learn.config import Config
 
 
@@ -143,6 +143,88 @@ class Train:
 
 
 @dataclass(frozen=True)
+class Watch:
+    """Write a GIF of one game of a match, or of a recording."""
+
+    game: Positional[str]
+    """a game with any options, or the file of a recording"""
+    agent0: Positional[str] = ""
+    """as for match"""
+    agent1: Positional[str] = ""
+    """as for match"""
+    seed: int = 0
+    """the seed of the match"""
+    number: int = 0
+    """which of its games, from 0"""
+    side: str | None = None
+    """show only what this side knows"""
+    every: int = 1
+    """steps from one frame to the next"""
+    out: Path | None = None
+    """the GIF; by default under runs/, named by the time"""
+    save: Path | None = None
+    """also write the recording to this file"""
+
+    def __call__(self) -> None:
+        recorded, given = Path(self.game).is_file(), [bool(self.agent0), bool(self.agent1)]
+        if given != [not recorded] * 2:
+            raise ValueError(
+                f"watch takes a game and two agents, or the file of a recording; got {self.game}"
+            )
+        whole_number("every", self.every, 1)
+        out = _writable(
+            self.out or Path("runs", f"game-{time.strftime('%Y%m%d-%H%M%S')}.gif"), ".gif"
+        )
+        save = self.save and _writable(self.save, ".npz")
+        if recorded:
+            recording = jaxgames.load_recording(self.game)
+        else:
+            env, specs = make_env(self.game), (self.agent0, self.agent1)
+            env.side_index(self.side or env.sides[0])
+            first, second = (make_agent(env, *each) for each in zip(env.sides, specs, strict=True))
+            recording = jaxgames.record(env, first, second, self.seed, self.number)
+        if save:
+            recording.save(save)
+        recording.replay(self.side, every=self.every).save(out)
+        print(recording, file=sys.stderr)
+        print(out)
+
+
+@dataclass(frozen=True)
+class Play:
+    """Play against an agent in the terminal: Ms Pac-Man, or either side of Ghostbusters."""
+
+    game: Positional[str]
+    """ms_pacman, ghostbusters or scotland_yard, with any options"""
+    side: str = ""
+    """yours; by default the first"""
+    opponent: str = ""
+    """a name, a path or module.name, then :option=value,...; by default the best scripted one"""
+    seed: int | None = None
+    """the seed of all randomness; by default a new one"""
+    save: Path | None = None
+    """write the recording to this file, also if you quit"""
+
+    def __call__(self) -> None:
+        from jaxgames.arena.live import LiveGame
+        from jaxgames.cli import arcade, prompts
+        from jaxgames.registry import scripted
+
+        env = make_env(self.game)
+        side, save = self.side or env.sides[0], self.save and _writable(self.save, ".npz")
+        ways = {"pacman": arcade.play, "ghost": prompts.play, "busters": prompts.play}
+        other = env.sides[1 - env.side_index(side)]
+        play = ways[one_of("side for a person", side, ways)]
+        opponent = make_agent(env, other, self.opponent or scripted(env, other)[0])
+        game = LiveGame(env, side, opponent, self.seed)
+        try:
+            play(game)
+        finally:
+            if save and len(recording := game.recording()):
+                recording.save(save)
+
+
+@dataclass(frozen=True)
 class Agents:
     """List the agents of each game, with their options and defaults."""
 
@@ -178,6 +260,17 @@ class Bench:
         from jaxgames.bench import report
 
         report.main(self.only, self.games, self.json)
+
+
+def _writable(path: Path, suffix: str) -> Path:
+    """Check a file's name before the work that fills it, and make its folder."""
+    path = path.expanduser()
+    if path.suffix.lower() != suffix or path.is_dir():
+        raise ValueError(f"{path} must be the name of a {suffix} file")
+    if path.exists() and suffix != ".gif":  # a film can be made again, and a person's game cannot
+        raise ValueError(f"{path} already exists; choose another name")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
 
 
 def _options(factory: object, indent: int) -> list[str]:

@@ -14,13 +14,15 @@ from typing import Any
 import tyro
 
 import jaxgames
-from jaxgames.cli.commands import Agents, Bench, Match, Tournament, Train
+from jaxgames.cli.commands import Agents, Bench, Match, Play, Tournament, Train, Watch
 from jaxgames.core.options import one_of
 
 COMMANDS: dict[str, Any] = {
     "train": Train,
     "match": Match,
     "tournament": Tournament,
+    "watch": Watch,
+    "play": Play,
     "agents": Agents,
     "bench": Bench,
 }

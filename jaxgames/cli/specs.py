@@ -13,6 +13,8 @@ from jaxgames.core.options import build, options_of
 def make_env(spec: str) -> "jaxgames.Env[Any]":
     """The env for, say, `ms_pacman:level_limit=3000`."""
     name, options = parse(spec)
+    if "mazes" in options and not Path(str(options["mazes"])).exists():
+        options["mazes"] = str(options["mazes"]).split("+")
     return jaxgames.make(name, **options)
 
 

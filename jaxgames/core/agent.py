@@ -125,6 +125,8 @@ def as_agent(env: Env[Any], side: str, player: Any) -> Agent:
         )
     if jax.eval_shape(own_env.reset, KEY_SPEC) != jax.eval_shape(env.reset, KEY_SPEC):
         raise ValueError(f"the {side} agent was made for {own_env}, which does not fit {env}")
+    if own_env.terrain != env.terrain:
+        raise ValueError(f"the {side} agent was made for another map; make it again for this env")
     return player
 
 

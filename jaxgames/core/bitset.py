@@ -21,7 +21,7 @@ from jaxgames.core.table import Table
 _NTH_BIT = Table(np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable"))
 _BYTE_COUNT = Table(np.bitwise_count(np.arange(256)).astype(int))
 
-_TIE_BITS = 13
+_TIE_BITS = 12
 
 
 def pack(members: NDArray[np.bool_]) -> NDArray[np.uint32]:
@@ -103,7 +103,7 @@ def cheapest(
 ) -> jax.Array:
     """The member with the least `cost(member, *args)`, ties broken at random; -1 if there is none.
 
-    Costs are int32 and below 2^17 in size. For one game, only the members' are worked out.
+    Costs are int32 and below 2^19 in size. For one game, only the members' are worked out.
     """
     worst = np.iinfo(np.int32).max
 

@@ -36,6 +36,8 @@ def describe(value: Any, depth: int = _DEPTH) -> Any:
             return describe(jax.random.key_data(value))
         case jax.Array() | np.ndarray() | np.generic():
             return hashlib.sha256(np.asarray(value).tobytes()).hexdigest()[:16]
+        case _ if hasattr(value, "as_option"):  # a map
+            return value.as_option()
         case _ if depth <= 0:
             return type(value).__name__
         case Mapping():

@@ -5,13 +5,18 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxgames.core.encoding import Encoding, as_array
 from jaxgames.core.options import one_of
+from jaxgames.core.randomness import KEY_SPEC
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 S = TypeVar("S")
 
@@ -82,6 +87,7 @@ class Env(abc.ABC, Generic[S]):
     simultaneous: ClassVar[bool] = False  # agents are asked on every step, to move or not
     wins_and_losses: ClassVar[bool] = False  # the score is 1 for a win and 0 for a loss
     reward_unit: ClassVar[float] = 1.0  # a learner divides rewards by this
+    seconds_a_step: ClassVar[float] = 0.3  # in a replay
     fusable: ClassVar[bool] = False  # see `batching.game_by_game`
 
     def __init_subclass__(cls) -> None:
@@ -184,6 +190,47 @@ class Env(abc.ABC, Generic[S]):
         """The name if the game has that encoding; for None, the default's."""
         default = next(iter(self.encodings))
         return default if encoding is None else one_of("encoding", encoding, self.encodings)
+
+    def render(self, state: S | View[S], side: str | None = None, analysis: Any = None) -> "Image":
+        """A picture of one game; with a side, of what that side knows.
+
+        `analysis` is what an agent's `analyse` gave in this state, and is drawn on top.
+        """
+        view = self.view(known(state), side) if side else state
+        check_unbatched(self.done(known(view)))
+        return self.frame(jax.device_get(known(view)), jax.device_get(analysis)).convert("RGB")
+
+    def frame(self, known: S, analysis: Any) -> "Image":
+        """Optional: draw a state of NumPy arrays, in one palette for all frames."""
+        raise ValueError(f"{self.name} has no pictures; its env needs a frame method")
+
+    def chance(self, key: jax.Array) -> jax.Array:
+        """All that is random in a step with this key, for a recording. By default, the key."""
+        return jax.lax.bitcast_convert_type(jax.random.key_data(key), jnp.int32)
+
+    def step_with(self, state: S, action: jax.Array, chance: jax.Array) -> tuple[S, TimeStep]:
+        """`step`, given its `chance`."""
+        data = jax.lax.bitcast_convert_type(chance, jnp.uint32)
+        return self.step(state, action, jax.random.wrap_key_data(data, impl="threefry2x32"))
+
+    def opening(self, state: S) -> Any:
+        """A game's first state, as JSON for a recording."""
+        return [np.asarray(leaf).tolist() for leaf in jax.tree.leaves(state)]
+
+    def from_opening(self, opening: Any) -> S:
+        """The state that an `opening` stands for."""
+        leaves, structure = jax.tree.flatten(jax.eval_shape(self.reset, KEY_SPEC))
+        arrays = (jnp.array(x, like.dtype) for x, like in zip(opening, leaves, strict=True))
+        return jax.tree.unflatten(structure, arrays)
+
+    @property
+    def terrain(self) -> Any:
+        """Any map that the rules run on, as a hashable value. An agent plays on its own alone."""
+        return None
+
+    def weights_need(self) -> str:
+        """A name for whatever weights learn of this env by heart, and are useless without."""
+        return ""
 
     def side_index(self, side: str) -> int:
         """0 or 1."""

@@ -74,8 +74,8 @@ def differences(stored: Record, given: Record, ignored: Collection[str] = ()) ->
     found = []
     for name in (name for name in given if name not in ignored):
         was, now = stored.get(name), given[name]
-        if isinstance(was, dict) and isinstance(now, dict) and was.keys() == now.keys():
+        if isinstance(was, dict) and isinstance(now, dict) and was.keys() <= now.keys():
             found += [f"{name}.{phrase}" for phrase in differences(was, now, ignored)]
         elif was != now:
-            found.append(f"{name} was {json.dumps(was)}, now {json.dumps(now)}")
+            found.append(f"{name} was {json.dumps(was):.200}, now {json.dumps(now):.200}")
     return found

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 UNREACHABLE = -1
 
 
-def distances(neighbours: NDArray[np.int64], sources: Sequence[int]) -> NDArray[np.int64]:
+def distances(neighbours: NDArray[np.int64], sources: Sequence[int]) -> NDArray[np.int16]:
     """[node, source] least numbers of edges, by one breadth-first search from all sources at once.
 
     Row `n` of `neighbours` lists the nodes next to `n`, padded with -1.
     """
-    found = np.full((len(neighbours), len(sources)), UNREACHABLE)
+    found = np.full((len(neighbours), len(sources)), UNREACHABLE, np.int16)
     node, source = np.asarray(sources), np.arange(len(sources))
     found[node, source] = distance = 0
     while len(node):

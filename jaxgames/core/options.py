@@ -4,7 +4,8 @@ import dataclasses
 import inspect
 import math
 import numbers
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -16,6 +17,11 @@ LARGEST_SEED = 2**32 - 1
 def option(default: T, help: str, low: float = 0, high: float = LARGEST_INT) -> T:
     """A dataclass field that users may set. A number must lie from `low` to `high`."""
     return dataclasses.field(default=default, metadata={"help": help, "range": (low, high)})
+
+
+def map_option(help: str) -> Any:
+    """A field that takes a user's file, or None for our own map, and then holds its tables."""
+    return dataclasses.field(default=None, repr=False, metadata={"help": help})
 
 
 def check_options(instance: Any) -> None:
@@ -80,3 +86,13 @@ def build(name: str, factory: Callable[..., T], *args: Any, options: Mapping[str
     except TypeError as error:
         raise ValueError(f"cannot make {name}{inspect.signature(factory)}: {error}") from None
     return factory(*args, **options)
+
+
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    """Say which extra brings a module that cannot be imported."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        advice = f"install jaxgames with its extra, as in: pip install '.[{name}]'"
+        raise ValueError(f"{error.name} is missing; {advice}") from None

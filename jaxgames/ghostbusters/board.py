@@ -8,6 +8,7 @@ destination and token, then those paid with a portal token. All sets are bit set
 import functools
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from jaxgames.core import bitset
 from jaxgames.core.graph import UNREACHABLE, distances
 from jaxgames.core.table import Table
-from jaxgames.ghostbusters.passages import Passages, read_passages
+from jaxgames.ghostbusters.passages import MOST_PASSAGES, MOST_STATIONS, Passages, read_passages
 from jaxgames.ghostbusters.tokens import KINDS, NO_TOKEN, ORDINARY, PORTAL
 
 UNKNOWN = 0
@@ -45,6 +46,10 @@ class Board:
     distance: Table  # [station, other] the least moves without portal passages
     distance_bits: Table  # [station, bit] the set of stations whose distance has that bit
 
+    def as_option(self) -> str | None:
+        """What `load_board` makes this board from, with no need of its file."""
+        return None if self.passages == _london() else self.passages.as_text()
+
     def total_distance(self, station: jax.Array, others: jax.Array) -> jax.Array:
         """The sum of the distances from a station to those of a set."""
         return bitset.total(self.distance_bits[station], others)
@@ -54,21 +59,24 @@ class Board:
         return bitset.least(self.distance_bits[station], others)
 
 
+def load_board(given: Any = None) -> Board:
+    """The board of a file; by default the 199 stations of Scotland Yard's map."""
+    return _tables(_london() if given is None else read_passages(given))
+
+
 @functools.cache
-def london() -> Board:
-    """The 199 stations of Scotland Yard's map."""
-    return load_board(Path(__file__).parent / "data" / "london.txt")
+def _london() -> Passages:
+    return read_passages(Path(__file__).parent / "data" / "london.txt")
 
 
-def load_board(path: Path) -> Board:
-    """Read a board file and work out its tables."""
-    passages = read_passages(path)
-    a, b, kind = np.array(list(passages.lines)).T
+@functools.cache
+def _tables(passages: Passages) -> Board:
+    a, b, kind = np.array(passages.passages).T
     size = int(b.max()) + 1
     leads = np.zeros((len(KINDS), size, size), bool)  # [token, from, to]
     leads[kind, a, b] = leads[kind, b, a] = True
     leads[PORTAL] = leads.any(axis=0)
-    _check(passages, leads[PORTAL])
+    _check(passages, leads)
 
     destination, token = _actions(leads)
     held = np.arange(16)[:, None] >> np.arange(len(KINDS)) & 1 == 1  # [kinds held, kind]
@@ -86,7 +94,7 @@ def load_board(path: Path) -> Board:
         stations=size - 1,
         moves=moves,
         buster_moves=max(1, int(leads[:PORTAL].sum(axis=(0, 2)).max())),
-        starts=Table(sorted(passages.starts or range(1, size))),
+        starts=Table(list(passages.starts or range(1, size))),
         destination=Table(destination),
         token=Table(token),
         price=Table(np.where(token == NO_TOKEN, 0, 256 ** token.clip(0)).astype(np.uint32)),
@@ -101,16 +109,23 @@ def load_board(path: Path) -> Board:
     )
 
 
-def _check(passages: Passages, joined: NDArray[np.bool_]) -> None:
-    first = min(passages.lines)[0]
-    cut_off = _distances(joined)[first] == UNREACHABLE
-    for (a, _, _), line in passages.lines.items():
-        if cut_off[a]:
-            message = f"station {a} is cut off from station {first}"
-            raise ValueError(f"{passages.source}, line {line}: {message}")
-    served = set(np.flatnonzero(joined.any(axis=1)).tolist())
-    if missing := (set(range(1, len(joined))) | passages.starts | set(passages.places)) - served:
-        raise ValueError(f"{passages.source}: station {min(missing)} has no passage")
+def _check(passages: Passages, leads: NDArray[np.bool_]) -> None:
+    degrees = np.bincount(np.array(passages.passages)[:, :2].ravel(), minlength=MOST_STATIONS + 1)
+    for station in passages.lines:
+        if not degrees[station]:
+            raise passages.error(station, "has no passage")
+        if degrees[station] > MOST_PASSAGES:
+            raise passages.error(station, f"has more than {MOST_PASSAGES} passages")
+    joined = _distances(leads[PORTAL]) != UNREACHABLE
+    mainland = int(joined.sum(axis=1).argmax())
+    placed = {station for station, _, _ in passages.places}
+    for station in passages.lines:
+        if not joined[mainland, station]:
+            raise passages.error(station, f"is cut off from station {mainland}")
+        if placed and station not in placed:
+            raise passages.error(station, "has no 'at' line; give all stations a place, or none")
+    if missing := set(range(1, len(joined))) - set(passages.lines):
+        raise passages.error(len(joined) - 1, f"is the last, but {min(missing)} has no passage")
 
 
 def _actions(leads: NDArray[np.bool_]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -127,7 +142,8 @@ def _actions(leads: NDArray[np.bool_]) -> tuple[NDArray[np.int64], NDArray[np.in
 
 def _distances(joined: NDArray[np.bool_]) -> NDArray[np.int64]:
     neighbours = np.sort(np.where(joined, np.arange(len(joined)), -1), axis=1)[:, ::-1]
-    return distances(neighbours[:, : max(1, joined.sum(axis=1).max())], range(len(joined)))
+    neighbours = neighbours[:, : max(1, joined.sum(axis=1).max())]
+    return distances(neighbours, range(len(joined))).astype(np.int64)
 
 
 def _spread(leads: NDArray[np.uint32]) -> NDArray[np.uint32]:

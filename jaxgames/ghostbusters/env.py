@@ -1,7 +1,9 @@
 """Ghostbusters behind the `Env` contract."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
@@ -13,11 +15,14 @@ from jaxgames.core.batching import game_by_game
 from jaxgames.core.control import when
 from jaxgames.core.encoding import Encoding
 from jaxgames.core.env import ActionSpec, Env, TimeStep, View, as_action, check_unbatched, known
-from jaxgames.core.options import check_options, one_of, option
+from jaxgames.core.options import check_options, map_option, one_of, option
 from jaxgames.ghostbusters import features, knowledge, observations, training
-from jaxgames.ghostbusters.board import UNKNOWN, Board, london
+from jaxgames.ghostbusters.board import UNKNOWN, Board, load_board
 from jaxgames.ghostbusters.rules import GHOST, Ending, Rules, State
 from jaxgames.ghostbusters.tokens import KINDS, MOST, NO_TOKEN, PORTAL
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 MOST_BUSTERS, MOST_ROUNDS = 16, 1000
 
@@ -51,6 +56,7 @@ class Ghostbusters(Env[State]):
         (10, 8, 4), "each buster's walk, sewage and tunnel tokens", 0, MOST
     )
     double_moves: int = _double_moves(0)
+    board: Board = map_option("the file of your own board")
 
     name = "ghostbusters"
     sides = ("ghost", "busters")
@@ -69,6 +75,8 @@ class Ghostbusters(Env[State]):
 
     def __post_init__(self) -> None:
         check_options(self)
+        if not isinstance(self.board, Board):
+            object.__setattr__(self, "board", load_board(self.board))
         for name, kinds in (("ghost_tokens", KINDS), ("buster_tokens", KINDS[:PORTAL])):
             if len(getattr(self, name)) != len(kinds):
                 raise ValueError(f"{name} needs {len(kinds)} counts, for {', '.join(kinds)}")
@@ -77,11 +85,6 @@ class Ghostbusters(Env[State]):
                 raise ValueError(f"there are {total} {kind} tokens in all, and the most is {MOST}")
         if (starts := len(self.board.starts.array)) <= self.busters:
             raise ValueError(f"{starts} start stations are too few for {self.busters + 1} players")
-
-    @property
-    def board(self) -> Board:
-        """The tables of the map."""
-        return london()
 
     @cached_property
     def rules(self) -> Rules:
@@ -232,6 +235,24 @@ class Ghostbusters(Env[State]):
         fits = ~judged | (trapped == self.done(state))
         possible = bitset.unpack(state.possible, len(everywhere)) & fits
         return placed(randomness.choose(randomness.word(key), possible))
+
+    @property
+    def terrain(self) -> Any:
+        return self.board.passages.passages
+
+    def weights_need(self) -> str:
+        return "board " + hashlib.sha256(repr(self.terrain).encode()).hexdigest()[:12]
+
+    def opening(self, state: State) -> Any:
+        return {"stations": state.stations.tolist()}
+
+    def from_opening(self, opening: Any) -> State:
+        return self.start_at(opening["stations"])
+
+    def frame(self, known: State, analysis: Any) -> "Image":
+        from jaxgames.ghostbusters.render import frame
+
+        return frame(self.rules, known, analysis)
 
     def positions(self, state: State | View[State]) -> jax.Array:
         """int32[6]: the stations, the ghost's first. The busters' view has 0 there."""

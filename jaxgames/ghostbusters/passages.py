@@ -1,62 +1,91 @@
-"""The text form of a board.
+"""The text form of a board, which docs/maps.md describes."""
 
-Stations are numbered from 1. A file has three kinds of line, in any order:
-
-    1 46 sewage        a passage, usable both ways: walk, sewage, tunnel or portal
-    start 13 26 29     the stations that players may begin on; all of them if there is no such line
-    at 46 39 32        optional: a station's x and y in a picture
-"""
-
+import math
 from dataclasses import dataclass, field
-from pathlib import Path
+from typing import Any
 
 from jaxgames.core.options import one_of
+from jaxgames.core.sheets import read_sheet
 from jaxgames.ghostbusters.tokens import KINDS
 
-MOST_STATIONS = 1024
+MOST_STATIONS = 512
+MOST_PASSAGES = 64  # of one station
+
+_NAMES = ("walk taxi", "sewage bus", "tunnel underground tube", "portal ferry boat black")
+KIND_OF = {name: kind for kind, names in enumerate(_NAMES) for name in names.split()}
+
+Passage = tuple[int, int, int]  # the lower station, the higher, and the kind
 
 
-@dataclass
+@dataclass(frozen=True)
 class Passages:
-    """A board as its file gives it."""
+    """A board as its file gives it. Two files of the same board are equal."""
 
-    source: str
-    lines: dict[tuple[int, int, int], int] = field(default_factory=dict)  # (a, b, kind), a < b
-    starts: set[int] = field(default_factory=set)
-    places: dict[int, tuple[float, float]] = field(default_factory=dict)
+    passages: tuple[Passage, ...]
+    starts: tuple[int, ...]
+    places: tuple[tuple[int, float, float], ...]  # station, x, y
+    source: str = field(compare=False)
+    lines: dict[int, int] = field(compare=False)  # the first that names each station
+
+    def error(self, station: int, message: str) -> ValueError:
+        """An error that names a station and its line."""
+        return ValueError(f"{self.source}, line {self.lines[station]}: station {station} {message}")
+
+    def as_text(self) -> str:
+        """A clean file."""
+        lines = [f"{a} {b} {KINDS[kind]}" for a, b, kind in self.passages]
+        lines += [f"start {station}" for station in self.starts]
+        lines += [f"at {station} {x!r} {y!r}" for station, x, y in self.places]
+        return "\n".join([*lines, ""])
 
 
-def read_passages(path: Path) -> Passages:
-    """Read a board file, or raise a ValueError that names the faulty line."""
-    board = Passages(str(path))
-    for number, line in enumerate(path.read_text(encoding="utf-8-sig").lower().splitlines(), 1):
-        try:
-            match line.split():
-                case []:
+def read_passages(given: Any) -> Passages:
+    """Read a board, or raise a ValueError that names the faulty line."""
+    sheet = read_sheet(given, "board")
+    passages: set[Passage] = set()
+    starts: set[int] = set()
+    places: dict[int, tuple[float, float]] = {}
+    lines: dict[int, int] = {}
+
+    def station(word: str) -> int:
+        if not (word.isdecimal() and len(word) < 9 and 1 <= int(word) <= MOST_STATIONS):
+            raise ValueError(f"a station is a number from 1 to {MOST_STATIONS}, got {word!r}")
+        lines.setdefault(int(word), number)
+        return int(word)
+
+    for number, cells in sheet.rows.items():
+        with sheet.line(number):
+            match cells:
+                case [first, *_] if first.startswith("#") or (not lines and _is_heading(cells)):
                     pass
-                case ["start", *stations]:
-                    board.starts.update(map(_station, stations))
-                case ["at", station, x, y]:
-                    board.places[_station(station)] = float(x), float(y)
-                case [a, b, kind]:
-                    board.lines.setdefault(_passage(a, b, kind), number)
+                case ["start" | "starts" | "start:", *words] if words and words[0].isdecimal():
+                    starts.update(map(station, words))
+                case ["at", word, x, y]:
+                    place = _coordinate(x), _coordinate(y)
+                    if places.setdefault(station(word), place) != place:
+                        raise ValueError(f"station {word} already has another place")
+                case [first, second, kind]:
+                    a, b = sorted([station(first), station(second)])
+                    if a == b:
+                        raise ValueError(f"a passage cannot lead from station {a} to itself")
+                    passages.add((a, b, KIND_OF[one_of("kind of passage", kind, KIND_OF)]))
                 case _:
                     raise ValueError("expected two stations and a kind, as in '1 8 walk'")
-        except ValueError as error:
-            raise ValueError(f"{path}, line {number}: {error}") from None
-    if not board.lines:
-        raise ValueError(f"{path}: a board needs passages")
-    return board
+    if not passages:
+        raise ValueError(f"{sheet.source}: a board needs passages, as in '1 8 walk'")
+    placed = tuple((each, *places[each]) for each in sorted(places))
+    return Passages(tuple(sorted(passages)), tuple(sorted(starts)), placed, sheet.source, lines)
 
 
-def _station(word: str) -> int:
-    if not (word.isdecimal() and 1 <= int(word) <= MOST_STATIONS):
-        raise ValueError(f"a station is a number from 1 to {MOST_STATIONS}, got {word!r}")
-    return int(word)
+def _is_heading(cells: list[str]) -> bool:
+    """A title or a header row. Whatever looks like a try at a record is read as one."""
+    numbers = [cell for cell in cells if cell[0].isdecimal()]
+    kind = cells[-1] in KIND_OF and (len(cells) == 3 or numbers)
+    keyword = cells[0].startswith(("start", "at")) and numbers
+    return not (kind or keyword or cells[0][0].isdecimal() or (len(cells) == 3 and numbers))
 
 
-def _passage(first: str, second: str, kind: str) -> tuple[int, int, int]:
-    a, b = sorted([_station(first), _station(second)])
-    if a == b:
-        raise ValueError(f"a passage cannot lead from station {a} to itself")
-    return a, b, KINDS.index(one_of("kind of passage", kind, KINDS))
+def _coordinate(word: str) -> float:
+    if not math.isfinite(number := float(word)):
+        raise ValueError(f"a place needs finite numbers, got {word!r}")
+    return number

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxgames.core import bitset, randomness
-from jaxgames.core.control import repeat, settled
+from jaxgames.core.control import repeat, settled, when
 from jaxgames.ghostbusters.rules import GHOST, Ending, Rules, State
 
 
@@ -22,6 +22,12 @@ def rollout(rules: Rules, state: State, word: jax.Array) -> State:
     played out after a catch, which cannot be undone; and stuck busters pass until its end.
     """
     players = 1 + rules.busters
+
+    def first_half(state: State, word: jax.Array) -> State:
+        return rules.play(state, bitset.choose(word, rules.options(state)[0], rules.board.moves))
+
+    if rules.double_moves:  # it begins none itself
+        state = when(state.halves == 2, first_half, state, randomness.nth(word, -1))
 
     def play_round(state: State, index: jax.Array, word: jax.Array) -> State:
         first = state.player

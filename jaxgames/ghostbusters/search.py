@@ -24,7 +24,7 @@ class GhostSearch(Search):
     """A tree of the ghost's moves, against busters that close in on the possible stations."""
 
     env: Ghostbusters
-    simulations: int = simulations_option(1000)
+    simulations: int = simulations_option(500)
     exploration: float = exploration_option(0.5)
     horizon: int = _horizon_option(8)
     epsilon: float = _epsilon_option(0.1)
@@ -45,7 +45,6 @@ class GhostSearch(Search):
 class BustersSearch(GhostSearch):
     """One tree for the buster on turn. Each simulation draws the ghost's station afresh."""
 
-    simulations: int = simulations_option(1000)
     horizon: int = _horizon_option(4)
     epsilon: float = _epsilon_option(0.0)
     weighted: bool = option(True, "draw stations by their distance from the busters")

@@ -68,7 +68,8 @@ def take_parent(path: Path, sides: Collection[str]) -> None:
     """Check that a folder can hold a run folder for each side of self-play."""
     if path.exists() and not path.is_dir():
         raise ValueError(f"{path} is a file; a run needs a folder")
-    if {entry.name for entry in path.glob("[!.]*")} - set(sides):
+    others = {entry.name for entry in path.glob("[!.]*")} - set(sides)
+    if others and not all((path / side / _CONFIG).exists() for side in sides):
         raise ValueError(f"{path} already exists and holds no self-play; choose another folder")
 
 

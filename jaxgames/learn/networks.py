@@ -73,7 +73,13 @@ class MLP(nn.Module):
     @nn.nowrap
     def convolve(self, x: jax.Array, channels: int, size: int, stride: int) -> jax.Array:
         """One convolution with ReLU."""
-        layer = nn.Conv(channels, (size, size), stride, "VALID", dtype=self.design.dtype)
+        layer = nn.Conv(
+            channels,
+            (size, size),
+            stride,
+            "VALID" if min(x.shape[-3:-1]) >= size else "SAME",
+            dtype=self.design.dtype,
+        )
         return nn.relu(layer(x).astype(jnp.float32))
 
 

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from jaxgames.core.files import write_picture
+from jaxgames.core.options import extra
 from jaxgames.learn import checkpoints, weights
 from jaxgames.learn.agent import QAgent
 from jaxgames.learn.config import Config
@@ -61,10 +62,6 @@ class Store:
 
 def tensorboard_writer() -> Any:
     """TensorBoard's writer class, which comes with an extra."""
-    try:
+    with extra("tensorboard"):
         from tensorboardX import SummaryWriter
-    except ImportError:
-        raise ValueError(
-            "tensorboard needs an extra: pip install 'jaxgames[tensorboard]'"
-        ) from None
     return SummaryWriter

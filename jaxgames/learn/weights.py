@@ -32,6 +32,7 @@ def describe(agent: QAgent) -> dict[str, Any]:
     return {
         "game": env.name,
         "game_options": describe_options(env),
+        "needs": env.weights_need() or None,
         "side": agent.side,
         "encoding": agent.encoding,
         "encoding_version": env.encodings[agent.encoding].version,
@@ -97,6 +98,10 @@ def _described(
     if (record["game"], record["side"]) != (env.name, side):
         held = f"{record['side']} in {record['game']}"
         raise ValueError(f"holds weights for {held}, not for {side} in {env.name}")
+    if (needed := record.get("needs")) and needed != env.weights_need():
+        raise ValueError(
+            f"holds weights for {needed}, not for {env.weights_need()}; train new ones"
+        )
     name, version = record["encoding"], record["encoding_version"]
     if name not in env.encodings or env.encodings[name].version != version:
         raise ValueError(

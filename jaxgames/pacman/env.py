@@ -1,7 +1,9 @@
 """Ms Pac-Man vs Ghost Team behind the `Env` contract."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +12,13 @@ from jaxgames.core import bitset, randomness
 from jaxgames.core.batching import game_by_game
 from jaxgames.core.encoding import Encoding
 from jaxgames.core.env import ActionSpec, Env, TimeStep, View, as_action, check_unbatched, known
-from jaxgames.core.options import check_options, option
+from jaxgames.core.options import check_options, map_option, option
 from jaxgames.pacman import features, observations, training
-from jaxgames.pacman.maze import MOVES, NEUTRAL, Mazes, classic_mazes
-from jaxgames.pacman.rules import GHOSTS, Rules, State
+from jaxgames.pacman.maze import DRAWS, MOVES, NEUTRAL, Mazes, load_mazes
+from jaxgames.pacman.rules import GHOSTS, Chance, Rules, State
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 MOST_TICKS = 1_000_000  # the score of so long a game still fits an int32
 
@@ -33,6 +38,7 @@ class MsPacMan(Env[State]):
     level_limit: int = option(2000, "ticks after which a level ends", 1, MOST_TICKS)
     reversal_chance: float = option(0.005, "chance on each tick that all ghosts reverse", 0, 1)
     max_ticks: int = option(30_000, "ticks after which the game is truncated", 1, MOST_TICKS)
+    mazes: Mazes = map_option("the files of your own mazes, which the levels go through in turn")
 
     name = "ms_pacman"
     sides = ("pacman", "ghosts")
@@ -48,16 +54,14 @@ class MsPacMan(Env[State]):
     rewards = training.REWARDS
     presets = training.PRESETS
     simultaneous = True
+    seconds_a_step = 0.04  # as in the competition
     reward_unit = 500.0
     fusable = True
 
     def __post_init__(self) -> None:
         check_options(self)
-
-    @property
-    def mazes(self) -> Mazes:
-        """The tables of the mazes."""
-        return classic_mazes()
+        if not isinstance(self.mazes, Mazes):
+            object.__setattr__(self, "mazes", load_mazes(self.mazes))
 
     @cached_property
     def rules(self) -> Rules:
@@ -74,10 +78,33 @@ class MsPacMan(Env[State]):
 
     @jax.jit
     def step(self, state: State, action: jax.Array, key: jax.Array) -> tuple[State, TimeStep]:
+        return self._step(state, action, self.rules.chance, randomness.word(key))
+
+    def chance(self, key: jax.Array) -> jax.Array:
+        """int32[5]: whether the ghosts reverse, and each one's draw, as in `rules.Chance`."""
+        return jnp.append(*self.rules.chance(randomness.word(key)))
+
+    def step_with(
+        self, state: State, action: jax.Array, chance: jax.Array
+    ) -> tuple[State, TimeStep]:
+        return self._step(
+            state, action, lambda drawn: Chance(drawn[0] != 0, drawn[1:] % DRAWS), chance
+        )
+
+    def _step(
+        self,
+        state: State,
+        action: jax.Array,
+        draw: Callable[[jax.Array], Chance],
+        source: jax.Array,
+    ) -> tuple[State, TimeStep]:
+        def tick(state: State, requests: jax.Array, source: jax.Array) -> State:
+            return self.rules.tick(state, requests[0], requests[1:], draw(source))
+
         action = as_action(action, (1 + GHOSTS,))
         requests = jnp.minimum(action.astype(jnp.uint32), NEUTRAL)  # negative ones wrap round
         live = ~self.done(state)
-        after = game_by_game(live, self._tick, state, requests, randomness.word(key))
+        after = game_by_game(live, tick, state, requests, source)
         points = (after.score - state.score).astype(jnp.float32)
         terminated = after.lives == 0
         return after, TimeStep(
@@ -86,9 +113,6 @@ class MsPacMan(Env[State]):
             truncated=self.done(after) & ~terminated,
             illegal=live & (reduce(jnp.maximum, action.astype(jnp.uint32)) > NEUTRAL),
         )
-
-    def _tick(self, state: State, requests: jax.Array, word: jax.Array) -> State:
-        return self.rules.tick(state, requests[0], requests[1:], self.rules.chance(word))
 
     @jax.jit
     def legal_actions(self, state: State | View[State]) -> jax.Array:
@@ -127,6 +151,21 @@ class MsPacMan(Env[State]):
 
     def idle(self, side: str) -> jax.Array:
         return jnp.full(self.action_spec(side).shape, NEUTRAL, jnp.int32)
+
+    @property
+    def terrain(self) -> Any:
+        return self.mazes.drawings
+
+    def opening(self, state: State) -> Any:
+        return {}
+
+    def from_opening(self, opening: Any) -> State:
+        return self.rules.begin()
+
+    def frame(self, known: State, analysis: Any) -> "Image":
+        from jaxgames.pacman.render import frame
+
+        return frame(self.mazes, known, analysis)
 
     @jax.jit
     def positions(self, state: State | View[State]) -> jax.Array:

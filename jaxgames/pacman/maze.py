@@ -27,6 +27,7 @@ UP, RIGHT, DOWN, LEFT, NEUTRAL = range(5)
 MOVES = 5
 DRAWS = 12  # a random draw is a number below this, which any number of options divides
 NO_POSE = -1
+MOST_MAZES = 16
 PILL_POINTS, POWER_PILL_POINTS = 10, 50
 
 _OFFSETS = ((0, -1), (1, 0), (0, 1), (-1, 0))
@@ -40,6 +41,7 @@ Ints = NDArray[np.int64]
 class Mazes:
     """The mazes of one game, which its levels go through in turn."""
 
+    drawings: tuple[Drawing, ...]
     count: int
     tiles: int  # the most that one maze has; the others are padded with empty tiles
     size: tuple[int, int]  # bounds on x and y
@@ -73,6 +75,10 @@ class Mazes:
     ends: Table  # [node, 2] the tiles at the ends of its stretch; for a tile, itself twice
     to_ends: Table  # [node, 2] the steps to those
 
+    def as_option(self) -> list[str] | None:
+        """What `load_mazes` makes these from, with no need of their files."""
+        return None if self.drawings == _classic() else [each.as_text() for each in self.drawings]
+
     def distance(self, pose: jax.Array, target: jax.Array) -> jax.Array:
         """Path distance between poses. Going by way of tiles makes the table a quarter the size."""
         a, b = self.node[pose], self.node[target]
@@ -83,19 +89,32 @@ class Mazes:
 
     def place(self, pose: jax.Array) -> jax.Array:
         """float32[..., 2]: the row and the column, with a fraction between tiles."""
-        offsets = jnp.stack([self.y[pose] - _FIRST_Y, self.x[pose] - _FIRST_X], axis=-1)
-        return offsets.astype(jnp.float32) / _TILE_STEPS
+        return jnp.stack(place_of(self.x[pose], self.y[pose]), axis=-1, dtype=jnp.float32)
+
+
+def place_of(x: Any, y: Any) -> tuple[Any, Any]:
+    """The row and the column of a point."""
+    return (y - _FIRST_Y) / _TILE_STEPS, (x - _FIRST_X) / _TILE_STEPS
+
+
+def load_mazes(given: Any = None) -> Mazes:
+    """The mazes of a file or a list of files; by default the four of the CEC 2011 competition."""
+    if given is None:
+        return _joined(_classic())
+    files = given if isinstance(given, list | tuple) else [given]
+    if not 1 <= len(files) <= MOST_MAZES:
+        raise ValueError(f"a game has 1 to {MOST_MAZES} mazes, got {len(files)}")
+    return _joined(tuple(map(read_drawing, files)))
 
 
 @functools.cache
-def classic_mazes() -> Mazes:
-    """The four mazes of the CEC 2011 competition."""
-    return load_mazes(sorted((Path(__file__).parent / "data").glob("maze_*.txt")))
+def _classic() -> tuple[Drawing, ...]:
+    return tuple(map(read_drawing, sorted((Path(__file__).parent / "data").glob("maze_*.txt"))))
 
 
-def load_mazes(paths: Sequence[Path]) -> Mazes:
-    """Read maze files and work out their tables."""
-    graphs = [_Graph(read_drawing(path)) for path in paths]
+@functools.cache
+def _joined(drawings: tuple[Drawing, ...]) -> Mazes:
+    graphs = list(map(_Graph, drawings))
     tiles = max(graph.tiles for graph in graphs)
     shape = np.max([graph.shape for graph in graphs], axis=0)
     parts, first_node, first_pose = [], 0, 0
@@ -104,7 +123,7 @@ def load_mazes(paths: Sequence[Path]) -> Mazes:
         first_node, first_pose = first_node + len(graph.xy), first_pose + len(parts[-1]["node"])
     tables = {name: Table(np.concatenate([part[name] for part in parts])) for name in parts[0]}
     width, height = np.max([graph.size for graph in graphs], axis=0).tolist()
-    return Mazes(count=len(graphs), tiles=tiles, size=(width, height), **tables)
+    return Mazes(drawings, count=len(graphs), tiles=tiles, size=(width, height), **tables)
 
 
 class _Graph:
@@ -124,12 +143,12 @@ class _Graph:
             self._join((r, c), (r, (c + 1) % len(rows[0])), RIGHT)
             self._join((r, c), (r + 1, c), DOWN)
 
+        self.start = self._node_at(drawing, "start", drawing.start)
+        self.home = self._node_at(drawing, "home", drawing.home)
         self.xy = np.array(list(self.nodes))
         self.neighbours = np.array(  # [node, direction]; -1 at a wall
             [[self.nodes.get(self._moved(xy, d), -1) for d in range(4)] for xy in self.nodes]
         )
-        self.start = self._node_at(drawing, "start", drawing.start)
-        self.home = self._node_at(drawing, "home", drawing.home)
         self._check(drawing)
         self.rank = {place: rank for rank, place in enumerate(drawing.pill_order)}
 
@@ -152,7 +171,7 @@ class _Graph:
     def _node_at(self, drawing: Drawing, name: str, place: tuple[float, float]) -> int:
         if _point(*place) not in self.nodes:
             where = f"row {place[0]:g}, column {place[1]:g}"
-            raise ValueError(f"{drawing.source}: the {name} at {where} is not in a corridor")
+            raise drawing.error(name, f"the {name} at {where} is not in a corridor")
         return self.nodes[_point(*place)]
 
     def _check(self, drawing: Drawing) -> None:
@@ -160,8 +179,12 @@ class _Graph:
         for tile, (row, column) in enumerate(self.signs):
             if from_start[tile] == UNREACHABLE:
                 raise drawing.error(row, f"column {column} cannot be reached from the start")
-            if (self.neighbours[tile] >= 0).sum() < 2:
+        exits = (self.neighbours >= 0).sum(axis=1)
+        for tile, (row, column) in enumerate(self.signs):
+            if exits[tile] < 2:
                 raise drawing.error(row, f"column {column} is a dead end, which traps a ghost")
+        if exits.max() < 3 or not {PILL, POWER_PILL} & set(self.signs.values()):
+            raise ValueError(f"{drawing.source}: a maze needs a junction and a pill")
 
 
 def _point(row: float, column: float) -> tuple[int, int]:

@@ -50,7 +50,7 @@ def planes(rules: Rules, view: View[State]) -> jax.Array:
     walls, pills, power_pills = _contents(rules, state)
     poses = jnp.append(state.pacman, state.ghosts)
     row, column = jnp.floor(mazes.place(poses) + 0.5).astype(jnp.int32).T
-    column = jnp.minimum(column, walls.shape[1] - 1)  # in a tunnel
+    column = jnp.clip(column, 0, walls.shape[1] - 1)  # in a tunnel
     rows, columns = np.indices(walls.shape, np.int32)[..., None]
     at = (rows == row) & (columns == column)  # [row, column, player]
     players = [at[..., :1], at[..., 1:]]

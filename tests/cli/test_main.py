@@ -83,6 +83,9 @@ def test_agents_lists_names_and_options(run):
         ("train ghostbusters --self-play --side ghost", "no --side"),
         ("train ghostbusters --preset report --games 2000", "games x n_step = 2,000, got 1,000"),
         ("train ghostbusters --resume", "--out"),
+        ("watch ms_pacman cautious", "a game and two agents"),
+        ("watch ms_pacman cautious legacy --out notes.txt", "a .gif file"),
+        ("play ms_pacman --side ghosts", "choose from pacman"),
         ("bench --only nothing", "step"),
     ],
 )

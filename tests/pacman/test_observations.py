@@ -110,3 +110,11 @@ def test_each_encodings_network_takes_bfloat16_and_moves_legally(encoding):
     assert np.take_along_axis(
         np.asarray(jax.vmap(ENV.legal_actions)(views)), actions[..., None], -1
     ).all()
+
+
+def test_every_pose_is_on_one_tile_of_the_planes():
+    poses = np.flatnonzero((ENV.mazes.x.array < 8) | (ENV.mazes.x.array > 108)).astype(np.int32)
+    planes = jax.vmap(
+        lambda pose: ENV.observe(ENV.view(START._replace(pacman=pose), "pacman"), "planes")
+    )
+    assert (planes(poses)[..., 0].sum(axis=(1, 2)) == 1).all()

@@ -1,0 +1,105 @@
+"""Training, alone or by self-play."""
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from jaxgames.api.playing import Name, agent, as_folder, checked_env, resolved
+from jaxgames.arena.match import play_match
+from jaxgames.core.agent import Agent
+from jaxgames.core.env import Env
+from jaxgames.learn.config import Config
+from jaxgames.registry import scripted
+
+if TYPE_CHECKING:
+    import flax.linen as nn
+
+    from jaxgames.learn.agent import QAgent
+    from jaxgames.learn.training import Run
+
+
+def train(
+    env: Env[Any],
+    side: str,
+    opponent: Any = "random",
+    *,
+    preset: str = "default",
+    network: "nn.Module | None" = None,
+    start: Any = None,
+    out: Name | None = None,
+    resume: bool = False,
+    progress: bool = True,
+    **settings: Any,
+) -> "Run":
+    """Train a DQN for one side against an opponent, given as for `match`, or a list of them.
+
+    `settings` are the fields of `Config`, and change those of one of the game's presets. `network`
+    is a Flax module that maps one observation to values shaped like the side's mask. `start` is a
+    trained agent whose weights to begin with. With `out`, the run is written to that new folder,
+    and `resume` takes it up again from its newest checkpoint.
+    """
+    from jaxgames.learn import run
+    from jaxgames.learn.dqn import DQN
+
+    config = Config.of(checked_env(env), side, preset, settings)
+    learner = DQN.against(
+        _learner(env, side, config, network, start), _opponents(env, side, opponent), config
+    )
+    return run.train([learner], _evaluate, as_folder(out), resume, progress)[0]
+
+
+def self_play(
+    env: Env[Any],
+    *,
+    sides: Mapping[str, Mapping[str, Any]] | None = None,
+    out: Name | None = None,
+    resume: bool = False,
+    progress: bool = True,
+    **settings: Any,
+) -> dict[str, "Run"]:
+    """Train both sides together, each against past versions of the other and scripted players.
+
+    It takes the keywords of `train`, and `sides` holds any that are for one side alone. A side's
+    `opponent` is by default all the scripted players. `out` gets a run folder for each side.
+    """
+    from jaxgames.learn import run
+    from jaxgames.learn.dqn import DQN
+
+    for side in sides or {}:
+        checked_env(env).side_index(side)
+    agents, opponents, configs = [], [], []
+    for side, other in zip(checked_env(env).sides, env.sides[::-1], strict=True):
+        own = {**settings, **(sides or {}).get(side, {})}
+        opponents.append(_opponents(env, side, own.pop("opponent", scripted(env, other))))
+        network, start = own.pop("network", None), own.pop("start", None)
+        configs.append(Config.of(env, side, own.pop("preset", "default"), own))
+        agents.append(_learner(env, side, configs[-1], network, start))
+    if configs[0].seeds != configs[1].seeds:
+        raise ValueError("both sides need the same number of seeds")
+    learners = list(map(DQN.against, agents, opponents, configs, agents[::-1]))
+    runs = run.train(learners, _evaluate, as_folder(out), resume, progress)
+    return dict(zip(env.sides, runs, strict=True))
+
+
+def _learner(env: Env[Any], side: str, config: Config, network: Any, start: Any) -> "QAgent":
+    from jaxgames.learn.agent import starting_from, untrained
+
+    learner = untrained(env, side, config, network)
+    if isinstance(start, str | os.PathLike):
+        start = agent(env, side, start, **({"network": network} if network else {}))
+    return learner if start is None else starting_from(learner, start)
+
+
+def _opponents(env: Env[Any], side: str, given: Any) -> list[Agent]:
+    players = given if isinstance(given, list | tuple) else [given]
+    if not players:
+        raise ValueError("training needs at least one opponent")
+    other = env.sides[1 - env.side_index(side)]
+    agents = {id(player): resolved(env, other, player) for player in players}  # repeats are one
+    return [agents[id(player)] for player in players]
+
+
+def _evaluate(learner: Agent, opponent: Agent, games: int, seed: int) -> float:
+    first = learner.side == learner.env.sides[0]
+    agents = (learner, opponent) if first else (opponent, learner)
+    return play_match(learner.env, agents, games, seed).mean
