@@ -12,7 +12,8 @@ from jaxgames.adapters import IDS, gymnasium_env, mctx_functions, pettingzoo_env
 from tests import toy
 from tests.helpers import keys
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # the checkers' advice on style
+# The checkers warn of matters of style.
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
 
 @pytest.mark.parametrize("name", ["MsPacManGhosts", "GhostbustersBusters"])

@@ -37,7 +37,9 @@ def test_the_readme_runs_from_a_wheel_outside_the_checkout(tmp_path):
     assert (
         "95% interval" in out and str(packages) in out and (packages / "jaxgames/py.typed").exists()
     )
-    assert "cautious" in python(tmp_path / "venv/bin/jaxgames", "agents", **outside)
+    watch = "watch", "ms_pacman:max_ticks=50", "dqn", "dqn", "--out", "game.gif"
+    assert python(tmp_path / "venv/bin/jaxgames", *watch, **outside) == "game.gif\n"
+    assert (packages / "jaxgames/ghostbusters/widget.js").exists()
 
 
 @pytest.mark.parametrize(
@@ -49,15 +51,18 @@ def test_the_code_of_a_page_runs(page, tmp_path):
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
-def test_a_notebook_runs(path, tmp_path):
-    cells = [
-        cell["source"]
-        for cell in json.loads(path.read_text())["cells"]
-        if cell["cell_type"] == "code"
-    ]
-    assert "wins" in python(
-        "-c", "\n".join(map("".join, cells)), environment={"MPLBACKEND": "agg"}, cwd=tmp_path
-    )
+def test_a_notebook_has_its_pictures_and_runs_at_a_smaller_size(path, tmp_path, monkeypatch):
+    import nbclient
+    import nbformat
+
+    def pictures(notebook):
+        outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+        return sum("image/" in json.dumps(output.get("data")) for output in outputs)
+
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    notebook = nbformat.reads(path.read_text().replace("SCALE = 1 ", "SCALE = 0.05 "), 4)
+    stored = pictures(notebook)
+    assert pictures(nbclient.execute(notebook, cwd=tmp_path)) == stored >= 2
 
 
 def test_the_recipe_trains_the_demos_ghost(tmp_path):

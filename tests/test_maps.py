@@ -112,7 +112,7 @@ def test_weights_for_another_board_are_refused(tmp_path):
 @pytest.mark.parametrize("text", [MAZE, BOARD], ids=["maze", "board"])
 def test_a_recording_outlives_its_maps_file(tmp_path, text):
     env = made(tmp_path, text)
-    game = jaxgames.record(env, "random", "random")
+    game = jaxgames.record(env, "random", "random", seed=1)
     game.save(tmp_path / "game.npz")
     (tmp_path / "map.txt").unlink()
     loaded = jaxgames.load_recording(tmp_path / "game.npz")

@@ -109,7 +109,9 @@ class _Match:
             numbers = self._record(numbers, jax.device_get(report))
 
             smaller = max(1, len(numbers) // SHRINK_BY // self.mesh.size) * self.mesh.size
-            idle += not len(self.waiting) and (numbers != EMPTY).sum() <= smaller < len(numbers)
+            idle += not len(self.waiting) and int((numbers != EMPTY).sum()) <= smaller < len(
+                numbers
+            )
             if idle >= PATIENCE and not self.skips_finished:
                 kept = np.argsort(numbers == EMPTY, kind="stable")[:smaller]
                 numbers, table, idle = numbers[kept], _keep(self.mesh, table, kept), 0
@@ -161,7 +163,9 @@ def _seat(
     env: Env[Any], mesh: Mesh, agents: Agents, seed: jax.Array, numbers: Numbers, table: Game | None
 ) -> Any:
     fresh = jax.vmap(partial(begin, env, agents, seed))(jnp.maximum(numbers, 0))
-    return _by_seat(mesh, fresh if table is None else select(numbers != EMPTY, fresh, table))
+    return _by_seat(
+        mesh, fresh if table is None else select(jnp.not_equal(numbers, EMPTY), fresh, table)
+    )
 
 
 @partial(jax.jit, static_argnames="mesh")

@@ -41,7 +41,9 @@ class Replay:
         """Each picture, with a palette."""
         leaves, structure = jax.tree.flatten(self._states)
         for step in self._steps:
-            yield self._env.frame(structure.unflatten([leaf[step] for leaf in leaves]), None)
+            yield self._env.frame(
+                jax.tree.unflatten(structure, [leaf[step] for leaf in leaves]), None
+            )
 
     def gif(self) -> bytes:
         """Each frame holds only what has changed, and is let go once it is written."""

@@ -227,7 +227,9 @@ class Ghostbusters(Env[State]):
             return state._replace(stations=state.stations.at[GHOST].set(station))
 
         def is_trapped(station: jax.Array) -> jax.Array:
-            return bitset.is_empty(self.rules.options(placed(station)._replace(player=GHOST))[0])
+            return bitset.is_empty(
+                self.rules.options(placed(station)._replace(player=jnp.int32(GHOST)))[0]
+            )
 
         everywhere = jnp.arange(self.board.stations + 1, dtype=jnp.int32)
         trapped = jax.vmap(is_trapped)(everywhere)
@@ -277,8 +279,8 @@ class Ghostbusters(Env[State]):
         """
         origin = known(state).stations[known(state).player]
         in_range = (action >= 0) & (action < self.rules.actions)
-        action = jnp.minimum(action, self.pass_action)
-        station, token = self.board.destination[origin, action], self.board.token[origin, action]
+        move = jnp.minimum(action, self.pass_action)
+        station, token = self.board.destination[origin, move], self.board.token[origin, move]
         return jnp.where(in_range, station, UNKNOWN), jnp.where(in_range, token, NO_TOKEN)
 
 

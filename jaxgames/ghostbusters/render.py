@@ -94,7 +94,8 @@ def _scenery(board: Board) -> Image:
         for a, b, kind in sorted(board.passages.passages, key=lambda passage: passage[2]):
             _passage(pen, spots[a], spots[b], kind)
         for station in range(1, board.stations + 1):
-            _paint_station(pen, *spots[station], station, _ring(board, station), PAPER)
+            x, y = spots[station]
+            _paint_station(pen, x, y, station, _ring(board, station), PAPER)
         for kind, name in enumerate(KINDS):
             x = 10 + 92 * kind
             _passage(pen, np.array([x, HEADER - 9]), np.array([x + 32, HEADER - 9]), kind)

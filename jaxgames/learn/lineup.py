@@ -6,7 +6,7 @@ a batch of its own, and a game keeps its opponent however the rows are shared am
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import jax
 import jax.numpy as jnp
@@ -90,7 +90,7 @@ def _at_once(function: Callable[..., Any], env: VersusOpponent, args: Any) -> An
 
 def _by_version(function: Callable[..., Any], env: VersusOpponent, pool: Any, args: Any) -> Any:
     def column(own: tuple[Any, Any]) -> Any:
-        against = replace(env, opponent=replace(env.opponent, weights=own[0]))
+        against = replace(env, opponent=replace(cast(QAgent, env.opponent), weights=own[0]))
         return jax.vmap(lambda args: function(AutoReset(against), *args))(own[1])
 
     def transposed(tree: Any) -> Any:

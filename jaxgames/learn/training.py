@@ -174,7 +174,7 @@ class Training:
         config, name, labels = self.config, self.figure, self._labels()
         if totals.illegal.any():
             raise ValueError(f"the opponent chose an illegal action by {self.steps:,} decisions")
-        if not np.isfinite(totals.loss).all():
+        if not np.isfinite(np.asarray(totals.loss)).all():
             kept = f"the checkpoint at {self.saved_steps:,} is kept; " if self.saved_steps else ""
             raise ValueError(
                 f"the loss turned NaN or infinite by {self.steps:,} decisions; "

@@ -133,7 +133,8 @@ def _her(course: int, mouth: int) -> Sprite:
         across = ahead[::-1] * (3, 8, 30)[mouth]
         pen.disc(9, 9, 8, PACMAN)
         pen.polygon([9 - 2 * ahead, 9 + 10 * ahead + across, 9 + 10 * ahead - across], FLOOR)
-        pen.disc(*(9 - 2 * ahead - 4 * abs(ahead[::-1])), 1.3, FLOOR)
+        x, y = 9 - 2 * ahead - 4 * abs(ahead[::-1])
+        pen.disc(x, y, 1.3, FLOOR)
 
     return _PALETTE.painted(18, 18, paint)
 
@@ -150,6 +151,6 @@ def _ghost(colour: Colour | None, course: int) -> Sprite:
             )
         for x in (6, 12):
             pen.disc(x, 7.5, 2.7, _WHITE)
-            pen.disc(*((x, 7.5) + 1.2 * _HEADINGS[course]), 1.4, FLOOR)
+            pen.disc(x + 1.2 * _HEADINGS[course, 0], 7.5 + 1.2 * _HEADINGS[course, 1], 1.4, FLOOR)
 
     return _PALETTE.painted(18, 18, paint)

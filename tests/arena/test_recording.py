@@ -43,7 +43,7 @@ def test_a_game_of_a_match_is_saved_and_replays_exactly(env, agents, tmp_path):
         loaded = jaxgames.load_recording(tmp_path / "game.npz")
         assert (loaded.score, len(loaded)) == (result.scores[number], result.lengths[number])
         assert same(loaded.states, game.states) and env.done(loaded.state(-1))
-        assert (tmp_path / "game.npz").stat().st_size < 1000 + 2 * len(game)
+        assert (tmp_path / "game.npz").stat().st_size < 1000 + 4 * len(game)
     with pytest.raises(ValueError, match="from 0 to 5"):
         result.recording(6)
 

@@ -27,7 +27,7 @@ def test_the_cheapest_member_is_the_same_alone_and_in_a_batch():
     sets, costs = bitset.pack(members), np.arange(40, dtype=np.int32) % 3 - 1
 
     def cheapest(word, bits):
-        return bitset.cheapest(word, bits, 40, lambda member, costs: costs[member], costs)
+        return bitset.cheapest(word, bits, 40, lambda member: member % 3 - 1)
 
     words = np.arange(300, dtype=np.uint32)
     found = np.asarray(jax.vmap(cheapest)(words, sets))

@@ -26,7 +26,8 @@ def test_the_planes_show_the_maze_and_begin_with_the_sides_own_players():
     hers, theirs = (np.asarray(ENV.observe(ENV.view(state, side), "planes")) for side in ENV.sides)
     assert hers.shape == (31, 28, 14) and np.argwhere(hers[..., 0]).tolist() == [[4, 10]]
     assert np.array_equal(theirs[..., :5], np.roll(hers[..., :5], -1, axis=-1))
-    assert hers[0, :, 5].all() and hers[..., 6].sum() == 220 and hers[2, 1, 7] == 1
+    assert hers[0, :, 5].all() and hers[2, 1, 7] == 1
+    assert hers[..., 6].sum() == "".join(ENV.mazes.drawings[0].rows).count(".")
     assert hers[4, 10, 10:].tolist() == [0, 0, 0, 1]
 
 
