@@ -10,7 +10,7 @@ from jaxgames.ghostbusters.tokens import ORDINARY
 
 HEADER, MARGIN = 58, 22  # pixels
 SPACING = 52  # the side of the square that one station has to itself, on average
-LEAST_WIDTH = 760
+LEAST_WIDTH, LEAST_GAP = 760, 28
 
 
 @functools.cache
@@ -21,8 +21,9 @@ def layout(board: Board) -> tuple[NDArray[np.float64], tuple[int, int]]:
     places = places - places.min(axis=0)
     span = np.maximum(places.max(axis=0), places.max() / 3 + 1e-9)
     size = span * SPACING * np.sqrt(max(board.stations, 40) / span.prod())
+    places = places * size / span if len(given) else _apart(places * size / span, size)
     width = max(LEAST_WIDTH, round(size[0]) + 2 * MARGIN)
-    spots = places * size / span + ((width - size[0]) / 2, HEADER + MARGIN)
+    spots = places + ((width - size[0]) / 2, HEADER + MARGIN)
     return np.concatenate([[(-99, -99)], spots]), (width, round(size[1]) + HEADER + 2 * MARGIN)
 
 
@@ -38,4 +39,17 @@ def _by_distance(moves: NDArray[np.uint8], rounds: int = 80) -> NDArray[np.float
         pull = weights * wanted / (np.linalg.norm(places[:, None] - places, axis=-1) + 1e-9)
         moved = weights @ places + pull.sum(axis=1, keepdims=True) * places - pull @ places
         places = (places + moved / weights.sum(axis=1, keepdims=True)) / 2
+    return places
+
+
+def _apart(
+    places: NDArray[np.float64], size: NDArray[np.float64], rounds: int = 30
+) -> NDArray[np.float64]:
+    """Push the stations that overlap away from each other."""
+    for _ in range(rounds):
+        offsets = places[:, None] - places
+        gaps = np.linalg.norm(offsets, axis=-1, keepdims=True) + 1e-9
+        places = np.clip(
+            places + (offsets * np.maximum(LEAST_GAP / gaps - 1, 0)).sum(axis=1) / 2, 0, size
+        )
     return places
