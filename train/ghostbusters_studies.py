@@ -17,7 +17,7 @@ QUIET = {"evaluate_every": 0, "progress": False}
 
 def rewards(scale: float) -> None:
     """The report's future work: a shared reward or individual ones, and one network or five."""
-    steps = round(1e6 * scale)
+    steps = round(5e5 * scale)
     for reward, each, seed in itertools.product(("game", "individual"), (False, True), (1, 2)):
         settings = {"reward": reward, "network_each": each, "seed": seed}
         n_step = 2 if reward == "individual" else 10  # the same ten moves of the team

@@ -2,7 +2,7 @@
 
     python train/pacman_tournament.py --out runs/tournament
 
-It takes about a quarter of an hour on one core, and carries on where it stopped if interrupted.
+It takes about twenty minutes on one core, and carries on where it stopped if interrupted.
 """
 
 from pathlib import Path
@@ -42,7 +42,12 @@ def main(out: Path, games: int = 32, seed: int = 2027, budget: int = 20) -> None
 
     guct, mcts = team("guct", simulations=budget), team("mcts", simulations=10 * budget)
     tournaments = {
-        "styles": {"legacy": "legacy", f"guct {budget}": guct, f"mcts {10 * budget}": mcts},
+        "styles": {
+            "legacy": "legacy",
+            f"guct {budget}": guct,
+            f"mcts {10 * budget}": mcts,
+            "dqn": "dqn",
+        },
         "budget": {f"guct {n}": team("guct", simulations=n) for n in (budget // 4, 4 * budget)}
         | {f"mcts {n}": team("mcts", simulations=n) for n in (2 * budget,)},
         "ablation": {
@@ -51,7 +56,7 @@ def main(out: Path, games: int = 32, seed: int = 2027, budget: int = 20) -> None
         },
     }
     for title, teams in tournaments.items():
-        players = STYLES if title == "styles" else ["cautious"]
+        players = [*STYLES, "dqn"] if title == "styles" else ["cautious"]
         table = jaxgames.tournament(env, players, teams, games, seed, out=out / title)
         print(title, table, sep="\n", end="\n\n", flush=True)
     for style in STYLES:

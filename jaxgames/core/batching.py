@@ -47,6 +47,13 @@ def game_by_game(
     return merge(with_vmap_rule(alone, batch)(condition, old, rest))
 
 
+def fused(function: Callable[..., T], *args: Any) -> T:
+    """`function(*args)`, which a CPU runs game by game in one kernel. It must be fusable."""
+    jitted = jax.jit(function)
+    blank = jax.tree.map(jnp.zeros_like, jitted.eval_shape(*args))
+    return game_by_game(jnp.bool_(True), lambda _, *args: jitted(*args), blank, *args)
+
+
 def in_groups(
     condition: jax.Array, change: Callable[..., T], value: T, *args: Any, share: float
 ) -> T:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
 
 from jaxgames.core import bitset, randomness
-from jaxgames.core.batching import game_by_game
+from jaxgames.core.batching import fused, game_by_game
 from jaxgames.core.encoding import Encoding
 from jaxgames.core.env import ActionSpec, Env, TimeStep, View, as_action, check_unbatched, known
 from jaxgames.core.options import check_options, map_option, option
@@ -45,7 +45,7 @@ class MsPacMan(Env[State]):
     encodings = {
         "moves": Encoding(
             lambda env, view: view,
-            lambda env, view, entry: features.describe(env.rules, view, entry),
+            lambda env, view, entry: fused(partial(features.describe, env.rules), view, entry),
         ),
         "planes": Encoding(lambda env, view: observations.planes(env.rules, view)),
         "pixels": Encoding(lambda env, view: observations.pixels(env.rules, view.known)),

@@ -137,8 +137,9 @@ def _of_power_pills(
     )
     theirs = mazes.tile_distance[mazes.node[threats.poses][:, None], tiles] + threats.delay[:, None]
     blocked = 2 * steps + 2 > _gap(lanes.gap_to_oncoming(pose, state.ghosts), threats)
-    there = bitset.contains(state.pills, tiles) * _near(steps, 16)
-    return [there.max(), (there * ((theirs.min(axis=0) > steps + 2) & ~blocked)).max()]
+    there = bitset.contains(state.pills, tiles)
+    hers = there & (theirs.min(axis=0) > steps + 2) & ~blocked
+    return [some.any() * _near(jnp.where(some, steps, 2**20).min(), 16) for some in (there, hers)]
 
 
 def _gap(gaps: jax.Array, threats: Threats) -> jax.Array:
