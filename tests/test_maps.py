@@ -55,7 +55,7 @@ def test_a_file_as_people_save_it_gives_the_same_map(tmp_path, clean, saved):
 
 def test_scotland_yards_names_and_passages_listed_both_ways(tmp_path):
     text = BOARD.replace("walk", "Taxi").replace("tunnel", "underground").replace("portal", "ferry")
-    env = made(tmp_path, text + "4 1 bus\n")
+    env = made(tmp_path, text + "# both ways\n4.0 1.0 bus\n")
     assert env == made(tmp_path, BOARD) and env.board.stations == 12
     assert env.possible_stations(env.reset(KEY)).sum() == 7
     assert made(tmp_path, BOARD + "start 1 2 3\nstart 4 5 6 8").reset(KEY).stations.max() <= 8
@@ -92,6 +92,7 @@ def test_marks_and_lines_place_the_players_alike(tmp_path):
         ("l 7 tunel\n" + BOARD, "line 1: a station is a number"),
         ("starting 1 2 3 4 5 6\n" + BOARD, "line 1: expected two stations and a kind"),
         ("XXXXXXXXX\n" + MAZE, "line 1: unknown sign 'x'"),
+        (BOARD + "#N/A 2 walk", "line 17: a station is a number"),
         (BOARD * 10**4, "too long for a board"),
     ],
     ids=lambda value: value[-24:],

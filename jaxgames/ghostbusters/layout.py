@@ -23,7 +23,7 @@ def layout(board: Board) -> tuple[NDArray[np.float64], tuple[int, int]]:
     size = span * SPACING * np.sqrt(max(board.stations, 40) / span.prod())
     places = places * size / span if len(given) else _apart(places * size / span, size)
     width = max(LEAST_WIDTH, round(size[0]) + 2 * MARGIN)
-    spots = places + ((width - size[0]) / 2, HEADER + MARGIN)
+    spots = places + np.array([(width - size[0]) / 2, HEADER + MARGIN])
     return np.concatenate([[(-99, -99)], spots]), (width, round(size[1]) + HEADER + 2 * MARGIN)
 
 

@@ -48,6 +48,7 @@ def read_passages(given: Any) -> Passages:
     lines: dict[int, int] = {}
 
     def station(word: str) -> int:
+        word = word.removesuffix(".0")  # as a column of floats is saved
         if not (word.isdecimal() and len(word) < 9 and 1 <= int(word) <= MOST_STATIONS):
             raise ValueError(f"a station is a number from 1 to {MOST_STATIONS}, got {word!r}")
         lines.setdefault(int(word), number)
@@ -56,7 +57,7 @@ def read_passages(given: Any) -> Passages:
     for number, cells in sheet.rows.items():
         with sheet.line(number):
             match cells:
-                case [first, *_] if first.startswith("#") or (not lines and _is_heading(cells)):
+                case [first, *_] if first == "#" or (not lines and _is_heading(cells)):
                     pass
                 case ["start" | "starts" | "start:", *words] if words and words[0].isdecimal():
                     starts.update(map(station, words))
