@@ -86,12 +86,11 @@ def pixels(rules: Rules, state: State) -> jax.Array:
     for player, ((top, left), tail) in enumerate(zip(corners, tails, strict=True)):
         body = ((y - top).astype(jnp.uint32) < PIXELS) & ((x - left).astype(jnp.uint32) < PIXELS)
         shown = jnp.where(body & ((y != tail[0]) | (x != tail[1])), 3 + player, shown)
-    ghosts = jnp.where(
-        is_edible(state)[:, None], np.uint8(colours.EDIBLE), np.uint8(colours.GHOSTS)
-    )
-    ghosts = jnp.where(state.returning[:, None], np.uint8(colours.RETURNING), ghosts)
-    scenery = np.uint8([colours.FLOOR, colours.WALL, colours.PILL])
-    return jnp.concatenate([scenery, ghosts, np.uint8([colours.PACMAN])])[shown]
+    fixed = [colours.FLOOR, colours.WALL, colours.PILL, *colours.GHOSTS, colours.PACMAN]
+    rgb = np.array([*fixed, colours.EDIBLE, colours.RETURNING], np.uint8)
+    ghosts = jnp.where(is_edible(state)[:, None], rgb[-2], rgb[3:7])
+    ghosts = jnp.where(state.returning[:, None], rgb[-1], ghosts)
+    return jnp.concatenate([rgb[:3], ghosts, rgb[7:8]])[shown]
 
 
 def _contents(rules: Rules, state: State) -> tuple[jax.Array, jax.Array, jax.Array]:
