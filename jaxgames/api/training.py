@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import flax.linen as nn
 
     from jaxgames.learn.agent import QAgent
+    from jaxgames.learn.dqn import DQN
     from jaxgames.learn.training import Run
 
 
@@ -39,13 +40,9 @@ def train(
     and `resume` takes it up again from its newest checkpoint.
     """
     from jaxgames.learn import run
-    from jaxgames.learn.dqn import DQN
 
-    config = Config.of(checked_env(env), side, preset, settings)
-    learner = DQN.against(
-        _learner(env, side, config, network, start), _opponents(env, side, opponent), config
-    )
-    return run.train([learner], _evaluate, as_folder(out), resume, progress)[0]
+    dqn = learner(env, side, opponent, preset=preset, network=network, start=start, **settings)
+    return run.train([dqn], _evaluate, as_folder(out), resume, progress)[0]
 
 
 def self_play(
@@ -63,31 +60,53 @@ def self_play(
     `opponent` is by default all the scripted players. `out` gets a run folder for each side.
     """
     from jaxgames.learn import run
-    from jaxgames.learn.dqn import DQN
 
-    for side in sides or {}:
-        checked_env(env).side_index(side)
-    agents, opponents, configs = [], [], []
-    for side, other in zip(checked_env(env).sides, env.sides[::-1], strict=True):
-        own = {**settings, **(sides or {}).get(side, {})}
-        opponents.append(_opponents(env, side, own.pop("opponent", scripted(env, other))))
-        network, start = own.pop("network", None), own.pop("start", None)
-        configs.append(Config.of(env, side, own.pop("preset", "default"), own))
-        agents.append(_learner(env, side, configs[-1], network, start))
-    if configs[0].seeds != configs[1].seeds:
-        raise ValueError("both sides need the same number of seeds")
-    learners = list(map(DQN.against, agents, opponents, configs, agents[::-1]))
-    runs = run.train(learners, _evaluate, as_folder(out), resume, progress)
+    runs = run.train(rivals(env, sides or {}, settings), _evaluate, as_folder(out), resume, progress)
     return dict(zip(env.sides, runs, strict=True))
 
 
-def _learner(env: Env[Any], side: str, config: Config, network: Any, start: Any) -> "QAgent":
+def learner(env: Env[Any], side: str, opponent: Any, **settings: Any) -> "DQN":
+    """What `train` runs."""
+    from jaxgames.learn.dqn import DQN
+
+    return DQN.against(*_parts(checked_env(env), side, opponent, **settings))
+
+
+def rivals(
+    env: Env[Any], sides: Mapping[str, Mapping[str, Any]], settings: Mapping[str, Any]
+) -> list["DQN"]:
+    """What `self_play` runs."""
+    from jaxgames.learn.dqn import DQN
+
+    for side in sides:
+        checked_env(env).side_index(side)
+    first, second = (
+        _parts(env, side, **{"opponent": scripted(env, other), **settings, **sides.get(side, {})})
+        for side, other in zip(checked_env(env).sides, env.sides[::-1], strict=True)
+    )
+    if first[2].seeds != second[2].seeds:
+        raise ValueError("both sides need the same number of seeds")
+    return [DQN.against(*first, rival=second[0]), DQN.against(*second, rival=first[0])]
+
+
+def _parts(
+    env: Env[Any],
+    side: str,
+    /,
+    opponent: Any,
+    preset: str = "default",
+    network: Any = None,
+    start: Any = None,
+    **settings: Any,
+) -> tuple["QAgent", list[Agent], Config]:
     from jaxgames.learn.agent import starting_from, untrained
 
-    learner = untrained(env, side, config, network)
+    config = Config.of(env, side, preset, settings)
+    player = untrained(env, side, config, network)
     if isinstance(start, str | os.PathLike):
         start = agent(env, side, start, **({"network": network} if network else {}))
-    return learner if start is None else starting_from(learner, start)
+    player = player if start is None else starting_from(player, start)
+    return player, _opponents(env, side, opponent), config
 
 
 def _opponents(env: Env[Any], side: str, given: Any) -> list[Agent]:

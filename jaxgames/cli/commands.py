@@ -249,17 +249,41 @@ class Agents:
 class Bench:
     """Time the library on this machine."""
 
+    game: tuple[str, ...] = ()
+    """games to time, with any options or maps: ms_pacman:mazes=mine.txt; by default ours"""
     only: tuple[str, ...] = ()
-    """run only the benchmarks whose names hold one of these words"""
-    games: int = 1024
-    """in a batch"""
+    """run the benchmarks whose names hold one of these phrases; by default a selection"""
+    games: tuple[int, ...] = ()
+    """the sizes of a batch; by default one, and for step and rollout 1 to 16,384 or a million"""
+    all: bool = False
+    """every benchmark at every size, also on a map that is not ours; this takes hours"""
+    minutes: float = 0
+    """begin no benchmark after so long; by default 7 for the selection, and otherwise no limit"""
+    out: Path | None = None
+    """a new folder for bench.json and scaling.png; by default under runs/, named by the time"""
     json: bool = False
     """print one JSON object"""
 
     def __call__(self) -> None:
-        from jaxgames.bench import report
+        import jax
 
-        report.main(self.only, self.games, self.json)
+        from jaxgames.bench import report, run
+        from jaxgames.bench.scene import Scene
+
+        out = (self.out or Path("runs", f"bench-{time.strftime('%Y%m%d-%H%M%S')}")).expanduser()
+        if out.is_file() or any(out.glob("*")):
+            raise ValueError(f"{out} already exists; choose another folder")
+        if not self.minutes >= 0:
+            raise ValueError(f"minutes must be a number from 0, got {self.minutes}")
+        jax.config.update("jax_enable_compilation_cache", False)
+        scenes = [Scene(spec, make_env(spec)) for spec in self.game]
+        cases = run.plan(scenes, self.only, self.games, self.all)
+        minutes = self.minutes or (math.inf if self.all or self.only or self.games else 7)
+        lines = sys.stderr if self.json else sys.stdout
+        record = report.report(run.measure(cases, 60 * minutes), out, lines)
+        print(f"saved in {out}", file=sys.stderr)
+        if self.json:
+            print(json.dumps(record))
 
 
 def _writable(path: Path, suffix: str) -> Path:

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import termios
 import time
+from functools import partial
 
 import pytest
 
@@ -51,7 +52,9 @@ def test_the_arrow_keys_steer_and_every_ending_restores_the_terminal(ending, tmp
     ours, theirs = pty.openpty()
     before, screen = termios.tcgetattr(theirs), b""
     command = [sys.executable, "-m", "jaxgames", "play", "ms_pacman", "--save", tmp_path / "g.npz"]
-    process = subprocess.Popen(command, stdin=theirs, stdout=theirs, cwd=ROOT)
+    # A job that a shell put in the background passes on that Ctrl-C is ignored.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = subprocess.Popen(command, stdin=theirs, stdout=theirs, cwd=ROOT, preexec_fn=heed)
 
     def wait_for(text):
         nonlocal screen

@@ -1,0 +1,58 @@
+"""Cases for training. Each decision is sampled once, as at the default settings."""
+
+import itertools
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxgames.api.training import learner, rivals
+from jaxgames.bench.scene import Scene
+from jaxgames.bench.timing import Work
+from jaxgames.learn import checkpoints, hosts, spread
+from jaxgames.learn.dqn import DQN
+
+SLOTS = 128  # of replay for each game, as at the default settings
+
+
+def train(scene: Scene, side: str, games: int, times: int = 1) -> Work:
+    """Chunks against the best scripted player, with so many `times` the usual replay."""
+    return _chunks([learner(scene.env, side, scene.opponent(side), **_sizes(games, times))])
+
+
+def self_play(scene: Scene, games: int) -> Work:
+    """A chunk of each side, against its pool and the scripted players."""
+    return _chunks(rivals(scene.env, {}, _sizes(games)))
+
+
+def checkpoint(scene: Scene, games: int) -> Work:
+    """Fetching and writing the state of a run."""
+    side = scene.env.sides[0]
+    dqn = learner(scene.env, side, scene.opponent(side), **_sizes(games))
+    learning = spread.init(spread.training_mesh(dqn), dqn)
+
+    def save() -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            checkpoints.save(Path(folder), 1, hosts.to_numpy(learning))
+
+    return Work(save, lambda _: 1)
+
+
+def _sizes(games: int, times: int = 1) -> dict[str, Any]:
+    return {"games": games, "batch_size": max(1, games // 4), "replay_size": times * SLOTS * games}
+
+
+def _chunks(learners: list[DQN]) -> Work:
+    meshes, config = list(map(spread.training_mesh, learners)), learners[0].config
+    for mesh, dqn in zip(meshes, learners, strict=True):
+        spread.checked_shapes(mesh, dqn)
+    states, firsts = list(map(spread.init, meshes, learners)), itertools.count(0, config.chunk)
+
+    def chunk() -> Any:
+        first = np.int32(next(firsts))
+        for i, (mesh, dqn) in enumerate(zip(meshes, learners, strict=True)):
+            states[i], _ = spread.train_chunk(mesh, dqn, states[i], first)
+        return states
+
+    return Work(chunk, lambda _: sum(dqn.config.chunk_steps for dqn in learners))

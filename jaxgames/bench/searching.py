@@ -1,0 +1,82 @@
+"""Cases for the parts of a search: random rollouts, and the tree alone."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxgames.bench.scene import Scene, keys
+from jaxgames.bench.timing import Work
+from jaxgames.core import randomness
+from jaxgames.core.batching import game_by_game
+from jaxgames.ghostbusters import rollout as ghostbusters
+from jaxgames.ghostbusters.rules import Ending
+from jaxgames.pacman import rollout as pacman
+from jaxgames.pacman.env import MsPacMan
+from jaxgames.search import mcts
+from jaxgames.search.simulator import Playable
+
+TREE_DEPTH, ROLLOUT_TICKS = 16, 400
+
+
+def rollouts(env: Any, first: Any) -> Work:
+    """Ms Pac-Man's for some ticks, and those of Ghostbusters to the end."""
+
+    def turns(state: Any) -> Any:
+        """A last round in which the busters got stuck counts as two turns, its least."""
+        last = np.where(state.ending == Ending.BUSTERS_STUCK, 2, state.player + 1)
+        return (state.round - 1) * (1 + env.busters) + last
+
+    if isinstance(env, MsPacMan):
+        call = _as_searches_run(partial(pacman.rollout, env.rules, ticks=ROLLOUT_TICKS), first)
+        return Work(call, lambda end: int((end.total_time - first.total_time).sum()))
+    call = _as_searches_run(partial(ghostbusters.rollout, env.rules), first)
+    return Work(call, lambda end: int((turns(end) - turns(first) + 1).sum()))
+
+
+def rollout(scene: Scene, games: int) -> Work:
+    """Those from states in mid-game."""
+    return rollouts(scene.env, scene.states(games))
+
+
+class TrivialGame(Playable[jax.Array]):
+    """Four moves and no end. A position is a hash of the moves so far, and so is its value."""
+
+    @property
+    def edges(self) -> int:
+        return 4
+
+    def sample(self, view: Any, word: jax.Array) -> jax.Array:
+        return jnp.asarray(view)
+
+    def options(self, position: jax.Array) -> tuple[jax.Array, jax.Array]:
+        return jnp.int32(0), jnp.ones(self.edges, bool)
+
+    def follow(self, position: jax.Array, edge: jax.Array, word: jax.Array) -> jax.Array:
+        return randomness.nth(position, edge)
+
+    def done(self, position: jax.Array) -> jax.Array:
+        return jnp.bool_(False)
+
+    def rollout(self, position: jax.Array, word: jax.Array) -> jax.Array:
+        return position.astype(jnp.float32) * 2.0**-32 * np.array([1, -1], np.float32)
+
+
+def trees(simulations: int, games: int) -> Work:
+    """The tree alone, on that game."""
+
+    def root_visits(_: jax.Array, word: Any) -> jax.Array:
+        game = TrivialGame()
+        tree = mcts.search(game, game.rollout, word, word, simulations, TREE_DEPTH, 0.7)
+        return tree.visits[mcts.ROOT]
+
+    call = _as_searches_run(root_visits, jnp.zeros((games, 4), jnp.int32))
+    return Work(call, lambda _: games * simulations)
+
+
+def _as_searches_run(function: Callable[..., Any], first: Any) -> Callable[[], Any]:
+    batch = jax.jit(jax.vmap(partial(game_by_game, jnp.bool_(True), function)))
+    return partial(batch, first, jax.vmap(randomness.word)(keys(len(jax.tree.leaves(first)[0]))))
