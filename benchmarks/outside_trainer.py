@@ -1,58 +1,148 @@
-"""An outside trainer on the Gymnasium env: MaskablePPO learns the ghost.
+"""Time to a ghost that wins half its games against `chase_total`: our DQN, and MaskablePPO.
 
-pip install ".[gymnasium]" sb3-contrib && python benchmarks/outside_trainer.py
+    pip install ".[peers]" && python benchmarks/outside_trainer.py
+
+Both see the "moves" features, through one network for all moves. Times are by the wall clock on
+one core. Ours include tracing and compiling; the time of the tests between is left out for both.
 """
 
 import time
+from collections.abc import Iterator
 
+import jax
 import numpy as np
+import pairs
 import torch
+import tyro
 from sb3_contrib import MaskablePPO
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.vec_env import VecEnv
 
+import jaxgames
 from jaxgames.adapters import gymnasium_env
+from jaxgames.api.training import learner
+from jaxgames.learn.training import Training
+
+ENV, OPPONENT = jaxgames.make("ghostbusters"), "chase_total"
+TEST_GAMES, TEST_SEED = 512, 2027
+GAMES, STEPS_BETWEEN_TESTS = 128, 16_384
 
 
-class EachMove(BaseFeaturesExtractor):
-    """The same small network over the features of each move."""
+class Batch(VecEnv):
+    """Our vector env as Stable-Baselines3 wants it."""
 
-    def __init__(self, space) -> None:
-        moves, features = space.shape
-        super().__init__(space, moves)
-        layers = torch.nn.Linear(features, 32), torch.nn.ReLU(), torch.nn.Linear(32, 1)
-        self.score = torch.nn.Sequential(*layers)
+    def __init__(self, seed: int) -> None:
+        self.env = env = gymnasium_env(ENV, "ghost", OPPONENT, num_envs=GAMES)
+        env.reset(seed=seed)
+        super().__init__(GAMES, env.single_observation_space, env.single_action_space)
 
-    def forward(self, observations: torch.Tensor) -> torch.Tensor:
-        return self.score(observations)[..., 0]
+    def reset(self):
+        return self.env.reset()[0]
+
+    def step_async(self, actions) -> None:
+        self.actions = actions
+
+    def step_wait(self):
+        observations, rewards, ended, *_ = self.env.step(self.actions)
+        return observations, rewards, ended, [{} for _ in ended]
+
+    def env_method(self, *_, **__):
+        return self.env.action_masks()
+
+    def get_attr(self, *_, **__):
+        return [None] * GAMES
+
+    set_attr = env_is_wrapped = close = get_attr
 
 
-def win_rate(model: MaskablePPO, games: int = 500) -> str:
-    """Greedy play on fresh games, with a normal 95% interval."""
-    env, wins = gymnasium_env("ghostbusters", "ghost", "random"), 0
-    for game in range(games):
-        (observation, _), ended = env.reset(seed=2027 + game), False
-        while not ended:
-            action, _ = model.predict(
-                observation, action_masks=env.action_masks(), deterministic=True
-            )
-            observation, reward, ended, *_ = env.step(action)
-        wins += reward > 0
-    rate = wins / games
-    return f"{rate:.1%} +- {1.96 * np.sqrt(rate * (1 - rate) / games):.1%}"
+class EachMove(torch.nn.Module):
+    """Two layers of 64 over each move, like our network. The value is from their mean."""
+
+    latent_dim_vf = 64
+
+    def __init__(self, moves: int, features: int) -> None:
+        super().__init__()
+        self.latent_dim_pi, self.features, nn = moves, features, torch.nn
+        layers = [(nn.Linear(n, 64), nn.LayerNorm(64), nn.ReLU()) for n in (features, 64)]
+        self.body, self.score = nn.Sequential(*layers[0], *layers[1]), nn.Linear(64, 1)
+
+    def forward(self, flat: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        hidden = self.body(flat.unflatten(1, (-1, self.features)))
+        return self.score(hidden)[..., 0], hidden.mean(1)
+
+    def forward_actor(self, flat: torch.Tensor) -> torch.Tensor:
+        return self(flat)[0]
+
+    def forward_critic(self, flat: torch.Tensor) -> torch.Tensor:
+        return self(flat)[1]
 
 
-def main() -> None:
-    """Train against random busters, and print the win rate before and after."""
-    policy = {"features_extractor_class": EachMove, "net_arch": {"pi": [], "vf": [32]}}
-    env = gymnasium_env("ghostbusters", "ghost", "random")
-    model = MaskablePPO("MlpPolicy", env, 2e-3, 1024, 256, 4, policy_kwargs=policy, seed=0)
-    with torch.no_grad():  # a move's own score begins as its logit
-        model.policy.action_net.weight.copy_(torch.eye(int(env.action_space.n)))
-    print("before:", win_rate(model), flush=True)
-    start = time.process_time()
-    model.learn(30_000)
-    print(f"after 30,000 steps in {time.process_time() - start:.0f} CPU-seconds:", win_rate(model))
+class Policy(MaskableActorCriticPolicy):
+    """A move's own score is its logit."""
+
+    def _build_mlp_extractor(self) -> None:
+        self.mlp_extractor = EachMove(*self.observation_space.shape)
+
+    def _build(self, schedule) -> None:
+        super()._build(schedule)
+        self.action_net = torch.nn.Identity()
+        self.mlp_extractor.score.weight.data *= 0.01
+
+
+def maskable_ppo(seed: int) -> Iterator:
+    """Train for a stretch at a time, and give the steps so far and a test."""
+    model = MaskablePPO(Policy, Batch(seed), 1e-3, 32, 512, 3, gae_lambda=0.9)
+    torch.manual_seed(seed)
+    env = gymnasium_env(ENV, "ghost", OPPONENT, num_envs=TEST_GAMES)
+
+    def test() -> float:
+        (seen, _), outcomes = env.reset(seed=TEST_SEED), np.zeros(TEST_GAMES)
+        while not outcomes.all():
+            moves, _ = model.predict(seen, action_masks=env.action_masks(), deterministic=True)
+            seen, rewards, *_ = env.step(moves)
+            outcomes = np.where(outcomes, outcomes, rewards)
+        return (outcomes > 0).mean()
+
+    while True:
+        model.learn(STEPS_BETWEEN_TESTS, reset_num_timesteps=False)
+        yield model.num_timesteps, test
+
+
+def dqn(seed: int) -> Iterator:
+    """The same for `jaxgames.train` at its default settings."""
+    run = Training(learner(ENV, "ghost", OPPONENT, seed=seed, evaluate_every=0), None, print)
+    run.start(None, False, None)
+
+    def test() -> float:
+        return jaxgames.match(ENV, run.agents()[0], OPPONENT, TEST_GAMES, TEST_SEED).mean
+
+    while True:
+        run.train_chunk()
+        yield run.steps, test
+
+
+def time_to(goal: float, name: str, stretches: Iterator, limit: float) -> float:
+    """The seconds of training until a test shows that win rate."""
+    seconds = rate = 0.0
+    while rate < goal and seconds < limit:
+        start = time.perf_counter()
+        steps, test = next(stretches)
+        seconds += time.perf_counter() - start
+        rate = test()
+        print(f"{name}: {rate:.1%} after {steps:,} decisions and {seconds:.1f} s", flush=True)
+    return seconds
+
+
+def main(seeds: tuple[int, ...] = (11, 12, 13), goal: float = 0.5, minutes: float = 20) -> None:
+    """Train both with each seed. One that has not reached the goal after so long is stopped."""
+    pairs.begin()
+    torch.set_num_threads(1)
+    for seed in seeds:
+        jax.clear_caches()
+        ours = time_to(goal, "jaxgames", dqn(seed), 60 * minutes)
+        theirs = time_to(goal, "MaskablePPO", maskable_ppo(seed), 60 * minutes)
+        print(f"seed {seed}: {ours:.1f} s and {theirs:.1f} s, {theirs / ours:.1f} times")
 
 
 if __name__ == "__main__":
-    main()
+    tyro.cli(main)

@@ -1,21 +1,22 @@
-"""Time jaxgames beside Jumanji and mctx, in one process pinned to one core.
+"""Steps and rollouts beside Jumanji's PacMan, and the tree alone beside mctx.
 
-    pip install ".[peers]" && python benchmarks/peers.py
-
-Our samples and the peer's alternate, and each pair gives one ratio.
+pip install ".[peers]" && python benchmarks/peers.py
 """
 
-import os
-import statistics
 from functools import partial
 
 import jax
 import jax.numpy as jnp
+import pairs
 
-from jaxgames.bench import cases
-from jaxgames.bench.timing import Stopwatch, Work, hardware
+import jaxgames
+from jaxgames.arena import game as arena
+from jaxgames.bench import searching, stepping
+from jaxgames.bench.scene import keys, our_scene
+from jaxgames.bench.timing import Stopwatch, Work
+from jaxgames.core.batching import game_by_game
 
-GAMES, TREES, PAIRS = 1024, 256, 7
+GAMES, TREES = 1024, 256
 
 
 def jumanji_pacman(steps: int = 100) -> Work:
@@ -43,7 +44,7 @@ def mctx_trees(simulations: int) -> Work:
     """mctx's MuZero search on the same trivial game, with the same limit on depth."""
     import mctx
 
-    game, zeros, priors = cases.TrivialGame(), jnp.zeros(TREES), jnp.zeros((TREES, 4))
+    game, zeros, priors = searching.TrivialGame(), jnp.zeros(TREES), jnp.zeros((TREES, 4))
 
     def recurrent(_, key, actions, positions):
         positions = game.follow(positions, actions, key)
@@ -56,37 +57,44 @@ def mctx_trees(simulations: int) -> Work:
     def search(key):
         positions = jax.random.bits(key, TREES)
         root = mctx.RootFnOutput(prior_logits=priors, value=zeros, embedding=positions)
-        policy = partial(mctx.muzero_policy, max_depth=cases.TREE_DEPTH)
+        policy = partial(mctx.muzero_policy, max_depth=searching.TREE_DEPTH)
         return policy((), key, root, recurrent, simulations).action
 
     return Work(partial(search, jax.random.key(0)), lambda _: TREES * simulations)
 
 
-def compare(name: str, peer_name: str, peer: Stopwatch) -> None:
-    """Print both rates, and the median and range of their ratio."""
-    ours = Stopwatch(cases.all_cases()[name][1](GAMES))
-    pairs = [(ours.sample(), peer.sample()) for _ in range(PAIRS)]
-    own_rate, peer_rate = (statistics.median(rates) / 1e6 for rates in zip(*pairs, strict=True))
-    ratios = sorted(own / theirs for own, theirs in pairs)
-    print(
-        f"{name:22}{own_rate:6.3g}M/s  {peer_name:8}{peer_rate:7.3g}M/s  "
-        f"{statistics.median(ratios):.1f} times ({ratios[0]:.1f} to {ratios[-1]:.1f})",
-        flush=True,
-    )
+def guct_ticks(games: int = 2) -> Work:
+    """The ticks that the default team simulates in 60 real ones, from well into a game."""
+    env = jaxgames.make("ms_pacman")
+    agents = jaxgames.agent(env, "pacman", "cautious"), jaxgames.agent(env, "ghosts", "guct")
+    stretch = partial(game_by_game, jnp.bool_(True), partial(arena.play_rounds, env, 60))
+    play = jax.jit(jax.vmap(lambda game: stretch(game, agents)))
+    under_way = jax.vmap(partial(arena.begin, env, agents, jnp.uint32(0)))(jnp.arange(games))
+    for _ in range(4):
+        under_way = play(under_way)
+    before = under_way.memories[1].ticks
+    return Work(partial(play, under_way), lambda end: int((end.memories[1].ticks - before).sum()))
 
 
 def main() -> None:
     """Run every comparison."""
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # before JAX starts its threads
-    print(hardware())
+    pairs.begin()
     gauge = Stopwatch(jumanji_pacman())
-    for game in ("ms_pacman", "ghostbusters"):
-        for work in ("step", "rollout"):
-            compare(f"{game} {work}", "Jumanji", gauge)
-    compare("ms_pacman guct", "Jumanji", gauge)
-    for simulations in (64, 1024):
-        compare(f"tree {simulations}", "mctx", Stopwatch(mctx_trees(simulations)))
+    for game, length in (("ms_pacman", 300), ("ghostbusters", 100)):
+        scene = our_scene(game)
+        first = jax.vmap(scene.env.reset)(keys(GAMES))
+        works = {
+            "step": stepping.steps(scene.env, first, length),
+            "step, mid-game": stepping.step(scene, GAMES),
+            "rollout": searching.rollouts(scene.env, first),
+            "rollout, mid-game": searching.rollout(scene, GAMES),
+        }
+        for name, work in works.items():
+            pairs.compare(f"{game} {name}", Stopwatch(work), "Jumanji", gauge)
+    pairs.compare("ms_pacman guct", Stopwatch(guct_ticks()), "Jumanji", gauge)
+    for size in (64, 1024):
+        ours, theirs = Stopwatch(searching.trees(size, TREES)), Stopwatch(mctx_trees(size))
+        pairs.compare(f"tree {size}", ours, "mctx", theirs)
 
 
 if __name__ == "__main__":

@@ -136,4 +136,4 @@ def test_every_agent_and_training_work_on_a_map(tmp_path, text):
 
     for number in range(max(len(first), len(second))):
         pair = first[number % len(first)], second[number % len(second)]
-        assert jaxgames.match(env, *map(quick, env.sides, pair), games=2).lengths.min() > 0
+        assert jaxgames.match(env, *map(quick, env.sides, pair), games=4).lengths.max() > 1

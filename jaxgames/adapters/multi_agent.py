@@ -1,7 +1,7 @@
 """PettingZoo envs, with an agent for each player. The players of a side share its reward."""
 
 import math
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import jax
@@ -10,9 +10,15 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
+from jaxgames.adapters.resident import Resident, started
 from jaxgames.adapters.setup import env_of
-from jaxgames.adapters.spaces import box, checked_action, checked_mode, new_keys, started
-from jaxgames.core.env import Env
+from jaxgames.adapters.spaces import box, checked_action, checked_mode
+from jaxgames.core import randomness
+from jaxgames.core.control import when
+from jaxgames.core.encoding import as_vector
+from jaxgames.core.env import View
+
+_NUMBERS = 6  # the mover's side and its number there, two rewards, terminated and truncated
 
 
 class Players:
@@ -23,77 +29,102 @@ class Players:
     ) -> None:
         self.env = env = env_of(game, options)
         self.encoding, self.render_mode = env.encoding_name(encoding), checked_mode(render_mode)
-        self.seats: dict[str, tuple[int, int]] = {}  # the side, and the number within it
-        for index, side in enumerate(env.sides):
-            count = math.prod(env.action_spec(side).shape) * env.members(side)
-            self.seats |= {f"{side}_{n}" if count > 1 else side: (index, n) for n in range(count)}
-        self.state: Any = None
+        self._by_move = env.encodings[self.encoding].describe is not None
+        self._specs = [env.action_spec(side) for side in env.sides]
+        self._idle = np.concatenate([np.ravel(env.idle(side)) for side in env.sides])
+        self._firsts = 0, math.prod(self._specs[0].shape)  # each side's place in a joined action
+        fusable = env.fusable and env.encodings[self.encoding].fusable
+        self._resident = Resident(self._begin, self._play, fusable)
         self._generator = np.random.default_rng()
+        self._observations: Any = None
 
-        self.reset(None)
+        self.seats: dict[str, tuple[int, int]] = {}  # the side, and the number within it
         self.observation_spaces, self.action_spaces = {}, {}
-        for name in self.seats:
-            seen = self.observe(name)
-            mask = spaces.Box(0, 1, seen["action_mask"].shape, np.int8)
-            observation = box(seen["observation"].shape, seen["observation"].dtype)
-            self.observation_spaces[name] = spaces.Dict(
-                {"observation": observation, "action_mask": mask}
-            )
-            self.action_spaces[name] = spaces.Discrete(len(seen["action_mask"]))
-        self.state = None
+        for index, (side, (shape, moves)) in enumerate(zip(env.sides, self._specs, strict=True)):
+            seen, count = env.observation_spec(side, self.encoding), math.prod(shape)
+            own = box(seen.shape[len(shape) * self._by_move :], seen.dtype)
+            for number in range(count := count * env.members(side)):
+                name, mask = f"{side}_{number}" if count > 1 else side, spaces.Box(0, 1, (moves,), np.int8)
+                self.seats[name], self.action_spaces[name] = (index, number), spaces.Discrete(moves)
+                self.observation_spaces[name] = spaces.Dict(observation=own, action_mask=mask)
+        self._names = {seat: name for name, seat in self.seats.items()}
 
     def reset(self, seed: int | None) -> None:
         """Begin a game."""
         if seed is not None:
             self._generator = np.random.default_rng(seed)
-        self._keep(*_reset(self.env, self.encoding, new_keys(self._generator)))
+        self._fetch(*self._resident.reset(self._generator))
 
     def step(self, actions: dict[str, Any]) -> tuple[dict[str, float], bool, bool]:
         """Play these players' actions. Gives the rewards, and if it is terminated or truncated."""
-        parts = [np.array(idle) for idle in self._idle]
+        joined = self._idle.copy()
         for name, action in actions.items():
             side, number = self.seats[name]
-            parts[side].flat[number % parts[side].size] = checked_action(
-                action, (), int(self.action_spaces[name].n)
-            )
-        key = new_keys(self._generator)
-        self._keep(*_step(self.env, self.encoding, started(self.state), parts, key))
-        *rewards, terminated, truncated = self._numbers[2:]
-        return (
-            {name: rewards[side] for name, (side, _) in self.seats.items()},
-            bool(terminated),
-            bool(truncated),
-        )
-
-    @property
-    def mover(self) -> str:
-        """The player who is to move, in a game in turns."""
-        return next(name for name, seat in self.seats.items() if list(seat) == self._numbers[:2])
+            shape, moves = self._specs[side]
+            joined[self._firsts[side] + number * bool(shape)] = checked_action(action, (), moves)
+        *rewards, terminated, truncated = self._fetch(*self._resident.step(joined))
+        paid = {name: rewards[side] for name, (side, _) in self.seats.items()}
+        return paid, bool(terminated), bool(truncated)
 
     def observe(self, name: str) -> dict[str, Any]:
         """Its side's observation, with its own moves or plane picked out, and its own mask."""
         side, number = self.seats[name]
-        observation, mask = map(np.asarray, self._seen[side])
+        if started(self._observations)[side] is None:
+            view = self.env.view(self._resident.state()[0], self.env.sides[side])
+            self._observations[side] = np.array(self.env.observe(view, self.encoding))
+        observation, mask = self._observations[side], self._masks[side]
         if mask.ndim > 1:
-            by_move = self.env.encodings[self.encoding].describe
-            if not by_move and observation.ndim == 3 and observation.dtype != np.uint8:
+            if not self._by_move and observation.ndim == 3 and observation.dtype != np.uint8:
                 own_first = np.roll(observation[..., : len(mask)], -number, axis=-1)
                 observation = np.concatenate([own_first, observation[..., len(mask) :]], axis=-1)
-            observation, mask = observation[number] if by_move else observation, mask[number]
+            observation, mask = observation[number] if self._by_move else observation, mask[number]
         elif not self.env.simultaneous and name != self.mover:
-            mask = (np.arange(len(mask)) == self._idle[side]).astype(np.int8)
-        return {"observation": observation.copy(), "action_mask": mask.copy()}
+            mask = (np.arange(len(mask)) == self._idle[self._firsts[side]]).astype(np.int8)
+        return {"observation": observation, "action_mask": mask}
 
     def picture(self, side: str | None) -> Any:
         """An RGB array, if there is a render mode."""
-        return np.array(self.env.render(started(self.state), side)) if self.render_mode else None
+        if self.render_mode:
+            return np.array(self.env.render(self._resident.state()[0], side))
+        return None
 
-    @cached_property
-    def _idle(self) -> list[Any]:
-        return [np.asarray(self.env.idle(side)) for side in self.env.sides]
+    def _fetch(self, observations: list[jax.Array], joined: jax.Array) -> list[float]:
+        numbers, end = np.asarray(joined), _NUMBERS + math.prod(self._specs[0].mask_shape)
+        side, number, *outcome = numbers[:_NUMBERS].tolist()
+        self.mover, masks = self._names[side, number], (numbers != 0).view(np.int8)
+        first, second = (spec.mask_shape for spec in self._specs)
+        self._masks = masks[_NUMBERS:end].reshape(first), masks[end:].reshape(second)
+        self._observations = [
+            np.array(seen) if self.env.simultaneous or index == side else None
+            for index, seen in enumerate(observations)
+        ]
+        return outcome
 
-    def _keep(self, state: Any, seen: Any, numbers: jax.Array) -> None:
-        self.state, self._seen, self._numbers = state, seen, np.asarray(numbers).tolist()
+    def _begin(self, key: jax.Array) -> Any:
+        return self._show(self.env.reset(randomness.fold(key, 0)), key, [jnp.zeros(4)])
+
+    def _play(self, game: Any, joined: jax.Array) -> Any:
+        key = randomness.fold(jax.random.wrap_key_data(game[1], impl="threefry2x32"), 1)
+        parts = zip(jnp.split(joined, self._firsts[1:]), self._specs, strict=True)
+        action = self.env.join(*(part.reshape(spec.shape) for part, spec in parts))
+        state, step = self.env.step(game[0], action, randomness.fold(key, 0))
+        return self._show(state, key, list(step[:3]))
+
+    def _show(self, state: Any, key: jax.Array, outcome: list[jax.Array]) -> Any:
+        env = self.env
+        views, side = [env.view(state, side) for side in env.sides], env.to_move(state).argmax()
+        mover = [side, jnp.stack(list(map(env.member, views)))[side]]
+        numbers = as_vector([*mover, *outcome, *map(env.legal_actions, views)])
+        observations = [self._if_asked(view, side == index) for index, view in enumerate(views)]
+        return (state, jax.random.key_data(key)), (observations, numbers)
+
+    def _if_asked(self, view: View[Any], on_turn: jax.Array) -> jax.Array:
+        """In a game in turns, the other side's observation is made only if someone asks for it."""
+        observe = partial(self.env.observe, encoding=self.encoding)
+        if self.env.simultaneous:
+            return observe(view)
+        blank = jnp.zeros_like(jax.eval_shape(observe, view))
+        return when(on_turn, lambda _, view: observe(view), blank, view)
 
 
 class _Named:
@@ -123,14 +154,8 @@ class Parallel(_Named, ParallelEnv):
     def step(self, actions: dict[str, Any]) -> tuple[Any, Any, Any, Any, Any]:
         rewards, terminated, truncated = self._players.step(actions)
         self.agents = [] if terminated or truncated else self.agents
-        flags = (dict.fromkeys(self.possible_agents, flag) for flag in (terminated, truncated))
-        return (
-            self._each(self._players.observe),
-            rewards,
-            next(flags),
-            next(flags),
-            self._each(lambda _: {}),
-        )
+        flags = self._each(lambda _: terminated), self._each(lambda _: truncated)
+        return self._each(self._players.observe), rewards, *flags, self._each(lambda _: {})
 
     def render(self) -> Any:
         return self._players.picture(None)
@@ -166,29 +191,3 @@ class TurnBased(_Named, AECEnv):
     def render(self) -> Any:
         side, _ = self._players.seats[self.agent_selection]
         return self._players.picture(self._players.env.sides[side])
-
-
-def _shown(env: Env[Any], encoding: str, state: Any, outcome: jax.Array) -> Any:
-    views, side = [env.view(state, side) for side in env.sides], env.to_move(state).argmax()
-    seen = [
-        (env.observe(view, encoding), env.legal_actions(view).astype(jnp.int8)) for view in views
-    ]
-    mover = jnp.stack([side, jnp.stack(list(map(env.member, views)))[side]])
-    return state, seen, jnp.concatenate([mover, outcome], dtype=jnp.float32)
-
-
-@partial(jax.jit, static_argnames="encoding")
-def _reset(env: Env[Any], encoding: str, key: jax.Array) -> Any:
-    return _shown(
-        env, encoding, env.reset(jax.random.wrap_key_data(key, impl="threefry2x32")), jnp.zeros(4)
-    )
-
-
-@partial(jax.jit, static_argnames="encoding")
-def _step(env: Env[Any], encoding: str, state: Any, parts: Any, key: jax.Array) -> Any:
-    state, step = env.step(
-        state, env.join(*parts), jax.random.wrap_key_data(key, impl="threefry2x32")
-    )
-    return _shown(
-        env, encoding, state, jnp.append(step.reward, jnp.stack([step.terminated, step.truncated]))
-    )

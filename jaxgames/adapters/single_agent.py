@@ -1,42 +1,40 @@
 """Gymnasium envs: one game, or a batch in one compiled call."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import gymnasium
 import jax
 import jax.numpy as jnp
 import numpy as np
+from gymnasium.spaces import Discrete, MultiDiscrete
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from jaxgames.adapters.resident import Resident, started
 from jaxgames.adapters.setup import versus_of
-from jaxgames.adapters.spaces import box, checked_action, checked_mode, new_keys, started
+from jaxgames.adapters.spaces import box, checked_action, checked_mode
 from jaxgames.core import randomness
-from jaxgames.core.batching import in_groups
 from jaxgames.core.control import select
+from jaxgames.core.encoding import as_vector
 from jaxgames.core.options import whole_number
-from jaxgames.wrappers import Versus, VersusOpponent
+from jaxgames.wrappers import Versus
+from jaxgames.wrappers.episodes import renewed
+
+_OUTCOME = 4  # numbers: the reward, and whether it is terminated, truncated and illegal
 
 
-class _Games(NamedTuple):
+class _Game(NamedTuple):
     state: Versus
     key: jax.Array  # uint32[2]
     ended: jax.Array  # bool[] on the last step
 
 
-class _Seen(NamedTuple):
-    observation: Any
-    mask: Any
-    reward: Any
-    flags: Any  # bool[3]: terminated, truncated, illegal
-
-
-class _Batch:
-    """Games of one side, with an axis in front even if there is one."""
+class _Games:
+    """One game of one side, or a batch. A call gives observations, masks and outcomes."""
 
     def __init__(
         self,
+        count: int | None,
         game: Any,
         side: str | None,
         opponent: Any,
@@ -45,30 +43,49 @@ class _Batch:
     ) -> None:
         self.env = env = versus_of(game, side, opponent, **options)
         self.encoding, self.spec = env.encoding_name(encoding), env.action_spec(env.side)
-        seen = env.observation_spec(env.side, self.encoding)
+        seen, (shape, moves) = env.observation_spec(env.side, self.encoding), self.spec
         self.observation_space = box(seen.shape, seen.dtype)
-        self.action_space: Any = gymnasium.spaces.Discrete(self.spec.moves)
-        if self.spec.shape:
-            self.action_space = gymnasium.spaces.MultiDiscrete(
-                np.full(self.spec.shape, self.spec.moves)
-            )
-        self.games: Any = None
+        self.action_space = MultiDiscrete(np.full(shape, moves)) if shape else Discrete(moves)
         self.masks: Any = None
+        self._shape = () if count is None else (count,)
+        fusable = env.fusable and env.encodings[self.encoding].fusable
+        self._resident = Resident(self._begin, self._play, fusable, count)
 
-    def reset(self, keys: Any) -> _Seen:
-        return self._keep(*_reset(self.env, self.encoding, keys))
+    def reset(self, generator: np.random.Generator) -> tuple[Any, Any, Any]:
+        return self._fetch(*self._resident.reset(generator))
 
-    def step(self, actions: Any, renew: bool) -> _Seen:
-        return self._keep(*_step(self.env, self.encoding, renew, started(self.games), actions))
+    def step(self, action: Any) -> tuple[Any, Any, Any]:
+        action = checked_action(action, self._shape + self.spec.shape, self.spec.moves)
+        return self._fetch(*self._resident.step(action))
 
-    def _keep(self, games: _Games, seen: _Seen) -> _Seen:
-        self.games, seen = games, _Seen(*map(np.array, seen))
-        self.masks = seen.mask.reshape(len(seen.mask), -1).copy()
-        return seen
+    def picture(self, game: Any = ()) -> Any:
+        return np.array(self.env.render(self._resident.state(game).state, self.env.side))
 
-    def picture(self, game: int) -> Any:
-        state = jax.tree.map(lambda column: column[game], started(self.games).state)
-        return np.array(self.env.render(state, self.env.side))
+    def _fetch(self, observation: jax.Array, joined: jax.Array) -> tuple[Any, Any, Any]:
+        numbers = np.array(joined)
+        self.masks = numbers[..., _OUTCOME:]
+        mask = self.masks.astype(np.int8).reshape(self._shape + self.spec.mask_shape)
+        return np.array(observation), mask, numbers[..., :_OUTCOME].T
+
+    def _begin(self, key: jax.Array) -> Any:
+        state = self.env.reset(randomness.fold(key, 0))
+        return self._show(state, key, jnp.zeros(_OUTCOME, jnp.float32))
+
+    def _play(self, game: _Game, action: jax.Array) -> Any:
+        key = randomness.fold(jax.random.wrap_key_data(game.key, impl="threefry2x32"), 1)
+        own_key = randomness.fold(key, 0)
+        state, step = self.env.step(game.state, action, own_key)
+        outcome = as_vector(step)
+        if self._shape:
+            state = renewed(game.ended, self.env, state, own_key)
+            outcome = select(game.ended, jnp.zeros_like(outcome), outcome)
+        return self._show(state, key, outcome)
+
+    def _show(self, state: Versus, key: jax.Array, outcome: jax.Array) -> Any:
+        view = self.env.view(state)
+        numbers = as_vector([outcome, self.env.legal_actions(view)])
+        game = _Game(state, jax.random.key_data(key), outcome[1:3].any())
+        return game, (self.env.observe(view, self.encoding), numbers)
 
 
 class GymnasiumEnv(gymnasium.Env[Any, Any]):
@@ -84,34 +101,30 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        self._batch, self.render_mode = (
-            _Batch(game, side, opponent, **options),
-            checked_mode(render_mode),
-        )
-        self.observation_space, self.action_space = (
-            self._batch.observation_space,
-            self._batch.action_space,
-        )
+        self.render_mode = checked_mode(render_mode)
+        self._game = _Games(None, game, side, opponent, **options)
+        self.observation_space = self._game.observation_space
+        self.action_space = self._game.action_space
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        seen = self._batch.reset(new_keys(self.np_random, 1))
-        return seen.observation[0], {"action_mask": seen.mask[0]}
+        observation, mask, _ = self._game.reset(self.np_random)
+        return observation, {"action_mask": mask}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        seen = self._batch.step(checked_action(action, *self._batch.spec)[None], renew=False)
-        terminated, truncated, illegal = seen.flags[0].tolist()
-        info = {"action_mask": seen.mask[0], "illegal": illegal}
-        return seen.observation[0], float(seen.reward[0]), terminated, truncated, info
+        observation, mask, outcome = self._game.step(action)
+        reward, terminated, truncated, illegal = outcome.tolist()
+        info = {"action_mask": mask, "illegal": bool(illegal)}
+        return observation, reward, bool(terminated), bool(truncated), info
 
     def action_masks(self) -> Any:
         """The mask as one row of booleans, as MaskablePPO asks for it."""
-        return started(self._batch.masks)[0] == 1
+        return started(self._game.masks) == 1
 
     def render(self) -> Any:
-        return self._batch.picture(0) if self.render_mode else None
+        return self._game.picture() if self.render_mode else None
 
 
 class GymnasiumVectorEnv(VectorEnv[Any, Any, Any]):
@@ -129,12 +142,10 @@ class GymnasiumVectorEnv(VectorEnv[Any, Any, Any]):
         **options: Any,
     ) -> None:
         self.num_envs = whole_number("num_envs", num_envs, 1, 2**20)
-        self._batch, self.render_mode = (
-            _Batch(game, side, opponent, **options),
-            checked_mode(render_mode),
-        )
-        self.single_observation_space = self._batch.observation_space
-        self.single_action_space = self._batch.action_space
+        self.render_mode = checked_mode(render_mode)
+        self._games = _Games(self.num_envs, game, side, opponent, **options)
+        self.single_observation_space = self._games.observation_space
+        self.single_action_space = self._games.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
@@ -144,63 +155,21 @@ class GymnasiumVectorEnv(VectorEnv[Any, Any, Any]):
         if options:
             raise ValueError(f"reset begins all games anew and takes no options, got {options}")
         super().reset(seed=seed)
-        seen = self._batch.reset(new_keys(self.np_random, self.num_envs))
-        return seen.observation, self._infos(action_mask=seen.mask)
+        observations, masks, _ = self._games.reset(self.np_random)
+        return observations, self._infos(action_mask=masks)
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        shape, moves = self._batch.spec
-        seen = self._batch.step(checked_action(actions, (self.num_envs, *shape), moves), renew=True)
-        terminated, truncated, illegal = seen.flags.T
-        infos = self._infos(action_mask=seen.mask, illegal=illegal)
-        return seen.observation, seen.reward, terminated, truncated, infos
+        observations, masks, outcomes = self._games.step(actions)
+        terminated, truncated, illegal = outcomes[1:] == 1
+        infos = self._infos(action_mask=masks, illegal=illegal)
+        return observations, outcomes[0], terminated, truncated, infos
 
     def action_masks(self) -> Any:
         """A row of booleans for each game."""
-        return started(self._batch.masks) == 1
+        return started(self._games.masks) == 1
 
     def render(self) -> Any:
-        return tuple(map(self._batch.picture, range(self.num_envs))) if self.render_mode else None
+        return tuple(map(self._games.picture, range(self.num_envs))) if self.render_mode else None
 
     def _infos(self, **columns: Any) -> dict[str, Any]:
         return columns | {f"_{name}": np.ones(self.num_envs, bool) for name in columns}
-
-
-def _shown(
-    env: VersusOpponent, encoding: str, game: _Games, reward: Any, flags: Any
-) -> tuple[_Games, _Seen]:
-    view = env.view(game.state)
-    return game, _Seen(
-        env.observe(view, encoding), env.legal_actions(view).astype(jnp.int8), reward, flags
-    )
-
-
-def _key(data: jax.Array) -> jax.Array:
-    return jax.random.wrap_key_data(data, impl="threefry2x32")
-
-
-@partial(jax.jit, static_argnames="encoding")
-def _reset(env: VersusOpponent, encoding: str, keys: jax.Array) -> tuple[_Games, _Seen]:
-    def reset(key: jax.Array) -> tuple[_Games, _Seen]:
-        game = _Games(env.reset(randomness.fold(_key(key), 0)), key, jnp.bool_(False))
-        return _shown(env, encoding, game, jnp.float32(0), jnp.zeros(3, bool))
-
-    return jax.vmap(reset)(keys)
-
-
-@partial(jax.jit, static_argnames=("encoding", "renew"))
-def _step(
-    env: VersusOpponent, encoding: str, renew: bool, games: _Games, actions: jax.Array
-) -> tuple[_Games, _Seen]:
-    def step(game: _Games, action: jax.Array) -> tuple[_Games, _Seen]:
-        key = jax.random.key_data(randomness.fold(_key(game.key), 1))
-        own_key = randomness.fold(_key(key), 0)
-        state, (reward, *flags) = env.step(game.state, action, own_key)
-        outcome = reward, jnp.stack(flags)
-        if renew:
-            state = in_groups(
-                game.ended, lambda _, env, key: env.reset(key), state, env, own_key, share=1 / 8
-            )
-            outcome = select(game.ended, jax.tree.map(jnp.zeros_like, outcome), outcome)
-        return _shown(env, encoding, _Games(state, key, outcome[1][:2].any()), *outcome)
-
-    return jax.vmap(step)(games, actions)

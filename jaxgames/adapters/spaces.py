@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
 
 from jaxgames.core.options import one_of
 
@@ -20,8 +19,10 @@ def checked_mode(render_mode: str | None) -> str | None:
     return render_mode and one_of("render_mode", render_mode, ["rgb_array"])
 
 
-def checked_action(action: Any, shape: tuple[int, ...], moves: int) -> NDArray[np.int32]:
+def checked_action(action: Any, shape: tuple[int, ...], moves: int) -> Any:
     """An action as int32, or a ValueError if it is outside its space."""
+    if not shape and isinstance(action, int | np.integer) and 0 <= action < moves:
+        return np.int32(action)  # the usual case, without two reductions
     array = np.asarray(action)
     if (
         array.shape != shape
@@ -31,15 +32,3 @@ def checked_action(action: Any, shape: tuple[int, ...], moves: int) -> NDArray[n
     ):
         raise ValueError(f"an action is integers below {moves} of shape {shape}, got {action!r}")
     return array.astype(np.int32)
-
-
-def started(state: Any) -> Any:
-    """The state, or a RuntimeError if there is none yet."""
-    if state is None:
-        raise RuntimeError("call reset first")
-    return state
-
-
-def new_keys(generator: np.random.Generator, *shape: int) -> NDArray[np.uint32]:
-    """The data of keys."""
-    return generator.integers(2**32, size=(*shape, 2), dtype=np.uint32)

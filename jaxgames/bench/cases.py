@@ -36,8 +36,10 @@ def cases_of(scene: Scene) -> Iterator[Case]:
         yield Case("rollout", "steps", partial(searching.rollout, scene))
     yield Case("AutoReset", "steps", partial(stepping.auto_reset, scene))
     yield Case("EpisodeStatistics", "steps", partial(stepping.episode_statistics, scene))
-    yield Case("match", "steps", partial(playing.match, scene))
-    yield Case("match x10", "steps", partial(playing.match, scene, times=10), usual=False)
+    random = partial(playing.match, scene, ("random", "random"))
+    yield Case("match random", "steps", random)
+    yield Case("match random x10", "steps", partial(random, times=10), usual=False)
+    yield Case("match scripted", "steps", partial(playing.match, scene, scene.players), usual=False)
     for side in scene.env.sides:
         for case in _of_a_side(scene, side):
             usual = case.usual and (side == scene.env.sides[0] or case.name == "agent mcts")

@@ -26,9 +26,9 @@ def act(scene: Scene, side: str, name: str, games: int, **options: Any) -> Work:
     return Work(partial(batch, agent, memories, scene.views(games, side), keys(games)), units)
 
 
-def match(scene: Scene, games: int, times: int = 1) -> Work:
-    """Whole games of the best scripted players, through `jaxgames.match`."""
-    call = partial(api.match, scene.env, *scene.players, times * games)
+def match(scene: Scene, agents: Any, games: int, times: int = 1) -> Work:
+    """Whole games through `jaxgames.match`."""
+    call = partial(api.match, scene.env, *agents, times * games)
     return Work(call, lambda result: int(result.lengths.sum()))
 
 

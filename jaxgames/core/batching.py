@@ -54,12 +54,18 @@ def fused(function: Callable[..., T], *args: Any) -> T:
     return game_by_game(jnp.bool_(True), lambda _, *args: jitted(*args), blank, *args)
 
 
+def in_one_kernel(function: Function) -> Function:
+    """The same for a function that is called for one game alone."""
+    return _by_device(function, function)
+
+
 def in_groups(
-    condition: jax.Array, change: Callable[..., T], value: T, *args: Any, share: float
+    condition: jax.Array, change: Callable[..., T], value: T, *args: Any, share: float | None
 ) -> T:
     """`when` for a costly change that about a `share` of the games need at a time.
 
-    Under `vmap` those games are gathered, and go through it in lockstep groups of that size.
+    Under `vmap` those games are gathered, and go through it in lockstep groups of that size. For
+    None, the whole batch does.
     """
     update, old, rest, merge = changing_part(change, value, args)
 
@@ -76,7 +82,7 @@ def sparsely(
     value: T,
     *args: Any,
     fusable: bool,
-    share: float,
+    share: float | None,
 ) -> T:
     """`game_by_game` if the change is fusable, and otherwise `in_groups`."""
     return (game_by_game if fusable else in_groups)(condition, change, value, *args, share=share)
@@ -95,7 +101,7 @@ def where_needed(mask: jax.Array, score: Callable[..., jax.Array], *args: Any) -
 
     def packed(axes: Any, mask: jax.Array, args: Any) -> jax.Array:
         width = min(_ROWS_IN_CACHE, mask.size)
-        listed = _by_device(_listed, _listed)
+        listed = in_one_kernel(_listed)
         needed, count = listed(jnp.pad(mask.ravel(), (0, -mask.size % width)))
 
         def score_group(group: jax.Array, scores: jax.Array) -> jax.Array:
@@ -205,8 +211,10 @@ def _listed(mask: jax.Array) -> tuple[jax.Array, jax.Array]:
 
 def _one_kernel(function: Function) -> Function:
     # XLA does this unasked only for loops under a kilobyte. Without it, every scalar operation is
-    # dispatched by itself, some hundred times slower. The inner call is for jax 0.10, which aborts
-    # on a kernel with an unused argument.
+    # dispatched by itself, some hundred times slower. jax 0.10 aborts on a kernel with an unused
+    # argument: the inner call uses them all, and the barrier keeps constants from replacing any.
     return lambda *args: set_xla_metadata(
-        jax.jit(apart(function))(*args), xla_cpu_small_call="true", inlineable="false"
+        jax.jit(apart(function))(*lax.optimization_barrier(args)),
+        xla_cpu_small_call="true",
+        inlineable="false",
     )

@@ -36,14 +36,16 @@ class Encoding(NamedTuple):
     encode: Callable[[Any, Any], Any]
     describe: Callable[[Any, Any, jax.Array], jax.Array | Features] | None = None
     version: int = 1  # goes up with any change of meaning, so that old weights are not misread
+    fusable: bool = False  # see `batching.game_by_game`
 
 
 def as_array(features: jax.Array | Features) -> jax.Array:
     """The input with its zeros written out."""
     if not isinstance(features, Features):
         return jnp.asarray(features)
-    ones = (features.ones[:, None] == jnp.arange(features.width)).sum(axis=0, dtype=jnp.float32)
-    return jnp.concatenate([features.numbers, ones])
+    count, places = len(features.numbers), np.arange(-len(features.numbers), features.width)
+    ones = sum((place == places.astype(np.int32)).astype(jnp.float32) for place in features.ones)
+    return jnp.pad(features.numbers, (0, len(places) - count)) + ones
 
 
 def ranked(keys: jax.Array, facts: jax.Array, count: int) -> jax.Array:

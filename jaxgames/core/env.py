@@ -93,6 +93,8 @@ class Env(abc.ABC, Generic[S]):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.name = getattr(cls, "name", cls.__name__)
+        if "fusable" not in vars(cls) and {"reset", "step"} & set(vars(cls)):
+            cls.fusable = False  # its parent's word does not cover the new code
         jax.tree_util.register_static(cls)
 
     @property
@@ -169,7 +171,7 @@ class Env(abc.ABC, Generic[S]):
         """A network's input, in one of the `encodings`."""
         if not isinstance(view, View):
             raise ValueError("observe takes a view, as given by env.view(state, side)")
-        encode, describe, _ = self.encodings[self.encoding_name(encoding)]
+        encode, describe, *_ = self.encodings[self.encoding_name(encoding)]
         if describe is None:
             return as_array(encode(self, view))
         shape = self.action_spec(view.side).mask_shape

@@ -64,6 +64,7 @@ class Ghostbusters(Env[State]):
         "moves": Encoding(
             lambda env, view: features.survey(env.rules, view),
             lambda env, surveyed, action: features.describe(env.board, surveyed, action),
+            fusable=True,
         ),
         "vector": Encoding(lambda env, view: observations.vector(env.rules, view.known)),
         "report": Encoding(lambda env, view: observations.report(env.rules, view)),

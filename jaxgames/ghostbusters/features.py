@@ -24,7 +24,7 @@ _KINDS = np.arange(len(KINDS), dtype=np.int32)
 _FAR = 8  # greater distances count as this
 _ROUNDS = 24  # the last so many are told apart
 # For each of a `Chase`'s `refuges`, how many moves from the mover's destination are struck out too.
-_REACH = np.array([0, 0, 1, 2, 3, 0, 1, 1, 2, 3, 2, 2, 3])
+_REACH = np.array([0, 0, 1, 2, 3, 0, 1, 1, 2, 3, 2, 2, 3], np.int32)
 
 
 class Turn(NamedTuple):
@@ -165,7 +165,7 @@ def _of_a_chase(board: Board, chase: Chase, to: jax.Array, stock: jax.Array) -> 
     doubt, later = jnp.maximum(bitset.count(chase.possible), 1), jnp.maximum(left[5], 1)
     return [
         _log(left),
-        1 / (1 + left[np.array([6, 7, 10])]),
+        1 / (1 + left[np.array([6, 7, 10], np.int32)]),
         1 - left[:5] / doubt,
         left[6:10] / later,
         bitset.count(chase.possible & ahead[1:3]) / doubt,

@@ -72,7 +72,7 @@ class QAgent(Agent):
 
     def _look(self, view: View[Any]) -> tuple[Any, jax.Array | None]:
         """The network's input, or what each move's comes from; and whose network it is."""
-        encode, describe, _ = self.env.encodings[self.encoding]
+        encode, describe, *_ = self.env.encodings[self.encoding]
         ours = isinstance(self.network, MoveScorer if describe else MLP)
         encoded = encode(self.env, view) if ours else self.env.observe(view, self.encoding)
         return encoded, self.env.member(view) if self.network_each else None

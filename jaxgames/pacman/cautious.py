@@ -5,16 +5,21 @@ a node is how many steps before the nearest threat she would get there. A node i
 direction when a step that way brings her nearer to it.
 """
 
+import functools
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxgames.core import bitset
 from jaxgames.core.agent import Scripted
 from jaxgames.core.control import when
 from jaxgames.core.env import View
+from jaxgames.core.table import Table
 from jaxgames.pacman.env import MsPacMan
-from jaxgames.pacman.maze import POWER_PILL_POINTS
-from jaxgames.pacman.players import DIRECTIONS, FAR, directions_in, first_least
+from jaxgames.pacman.maze import POWER_PILL_POINTS, Mazes
+from jaxgames.pacman.players import DIRECTIONS, directions_in, first_least
 from jaxgames.pacman.rules import State
 
 THREAT_TIMER = 2  # a ghost with no more edible time than this is a threat
@@ -22,6 +27,7 @@ NO_THREAT = 1000  # the distance of the nearest threat when there is none
 SAFE_LEAD = 4
 POWER_PILL_ROOM = 3  # a junction counts 1
 ENOUGH_ROOM = 3
+FAR = 2**15 - 1  # distances are int16, of which a CPU handles twice as many at once
 
 
 class Cautious(Scripted):
@@ -34,25 +40,27 @@ class Cautious(Scripted):
         maze = self.env.rules.maze(state.level)
         is_open = directions_in(mazes.exits[state.pacman])
 
-        def to_tiles(pose: jax.Array) -> jax.Array:
-            return mazes.tile_distance[mazes.node[pose]]
+        def outlook(table: Table) -> tuple[jax.Array, jax.Array, jax.Array]:
+            """For some tiles: her distance, her lead, and in which directions they are ahead."""
+            poses = state.pacman, state.ghosts, mazes.step[state.pacman, DIRECTIONS]
+            distance, theirs, after = (table[mazes.node[pose]].astype(jnp.int16) for pose in poses)
+            return distance, _nearest_threat(state, theirs) - distance, after < distance
 
-        distance = to_tiles(state.pacman)
-        lead = _nearest_threat(state, to_tiles(state.ghosts)) - distance
-        ahead = to_tiles(mazes.step[state.pacman, DIRECTIONS]) < distance  # [direction, tile]
-        safely_ahead = ahead & (lead >= SAFE_LEAD)
-        pills = bitset.unpack(state.pills, mazes.tiles)
-        power_pills = pills & (mazes.tile_points[maze] == POWER_PILL_POINTS)
-        refuge = jnp.where(power_pills, POWER_PILL_ROOM, mazes.is_junction[maze].astype(jnp.int32))
-        room = jnp.where(safely_ahead, refuge, 0).sum(axis=1, dtype=jnp.int32)
+        refuges = _refuges_of(mazes)
+        _, lead, ahead = outlook(refuges.distance)
+        has_power = bitset.contains(state.pills & mazes.power_pills[maze], refuges.tile[maze])
+        refuge = jnp.where(has_power, POWER_PILL_ROOM, refuges.is_junction[maze]).astype(jnp.int16)
+        room = jnp.where(ahead & (lead >= SAFE_LEAD), refuge, 0).sum(axis=1, dtype=jnp.int16)
         roomy = is_open & (room >= ENOUGH_ROOM)
+        best_lead = jnp.where(ahead & (refuge > 0), lead, -NO_THREAT).max(axis=1).astype(jnp.int32)
 
-        to_pill = jnp.where(safely_ahead & pills, distance, FAR).min(axis=1)
-        no_prey = jnp.full_like(to_pill, FAR)
+        distance, lead, ahead = outlook(mazes.tile_distance)
+        safe_pills = bitset.unpack(state.pills, mazes.tiles) & (lead >= SAFE_LEAD)
+        to_pill = jnp.where(ahead, jnp.where(safe_pills, distance, FAR), FAR).min(axis=1).astype(jnp.int32)
+        no_prey = jnp.full(len(DIRECTIONS), FAR, jnp.int32)
         to_prey = when((state.edible_timer > THREAT_TIMER).any(), self._to_prey, no_prey, state)
         hunt, eat = roomy & (to_prey < FAR), roomy & (to_pill < FAR)
 
-        best_lead = jnp.where(ahead & (refuge > 0), lead, -NO_THREAT).max(axis=1)
         flee = first_least(-best_lead, is_open & (room == jnp.where(is_open, room, 0).max()))
         eat_or_flee = jnp.where(eat.any(), first_least(to_pill, eat), flee)
         return jnp.where(hunt.any(), first_least(to_prey, hunt), eat_or_flee)
@@ -70,4 +78,24 @@ class Cautious(Scripted):
 def _nearest_threat(state: State, distances: jax.Array) -> jax.Array:
     """[place] from the distances [ghost, place]."""
     threats = ~state.returning & (state.edible_timer <= THREAT_TIMER)
-    return jnp.where(threats[:, None], distances, NO_THREAT).min(axis=0)
+    return functools.reduce(jnp.minimum, jnp.where(threats[:, None], distances, NO_THREAT))
+
+
+class _Refuges(NamedTuple):
+    """The junctions and the power pills' tiles, which are all that she looks at to find room."""
+
+    tile: Table  # [maze, n] padded with other tiles
+    is_junction: Table  # [maze, n]
+    distance: Table  # [node, n]
+
+
+@functools.cache
+def _refuges_of(mazes: Mazes) -> _Refuges:
+    junctions = mazes.is_junction.array
+    wanted = junctions | (mazes.tile_points.array == POWER_PILL_POINTS)
+    tiles = np.argsort(~wanted, axis=1, kind="stable")[:, : wanted.sum(axis=1).max()]
+    to_tiles = mazes.tile_distance.array
+    maze_of_node = np.cumsum(to_tiles[:, 0] == 0) - 1  # a maze's first node is its first tile
+    distances = np.take_along_axis(to_tiles, tiles[maze_of_node], axis=1)
+    is_junction = np.take_along_axis(junctions, tiles, axis=1)
+    return _Refuges(Table(tiles), Table(is_junction), Table(distances.astype(int)))

@@ -46,6 +46,7 @@ class MsPacMan(Env[State]):
         "moves": Encoding(
             lambda env, view: view,
             lambda env, view, entry: fused(partial(features.describe, env.rules), view, entry),
+            fusable=True,
         ),
         "planes": Encoding(lambda env, view: observations.planes(env.rules, view)),
         "pixels": Encoding(lambda env, view: observations.pixels(env.rules, view.known)),

@@ -1,12 +1,16 @@
 """The observations of Ms Pac-Man that show a whole state: a vector, tile planes and a picture."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import NDArray
 
 from jaxgames.core import bitset
 from jaxgames.core.encoding import as_vector
 from jaxgames.core.env import View
+from jaxgames.core.table import Table
 from jaxgames.pacman import colours
 from jaxgames.pacman.maze import MOVES, NEUTRAL, POWER_PILL_POINTS
 from jaxgames.pacman.rules import (
@@ -20,6 +24,7 @@ from jaxgames.pacman.rules import (
 )
 
 PIXELS = 3  # across one tile
+_NOTCH = Table([7, 3, 1, 5, 4])  # [course] the pixel of a player that is left out
 
 
 def vector(rules: Rules, state: State) -> jax.Array:
@@ -69,28 +74,35 @@ def planes(rules: Rules, view: View[State]) -> jax.Array:
 
 def pixels(rules: Rules, state: State) -> jax.Array:
     """uint8[3 x rows, 3 x columns, 3]: an RGB frame. Each player has a notch at its back."""
-    mazes, dot = rules.mazes, np.arange(PIXELS) == PIXELS // 2
-    walls, pills, power_pills = (tiles[:, None, :, None] for tiles in _contents(rules, state))
-    pill = pills & (dot[:, None, None] & dot) | power_pills & (dot[:, None, None] | dot)
-    height, width = PIXELS * walls.shape[0], PIXELS * walls.shape[2]
-    shown = jnp.where(pill, jnp.uint8(2), walls.astype(jnp.uint8)).reshape(height, width)
+    mazes, (walls, pills, power_pills) = rules.mazes, _contents(rules, state)
+    kinds, height = (walls + 2 * pills + 3 * power_pills).astype(jnp.uint8), PIXELS * len(walls)
+    # One long row for each row of tiles, so that the choice below runs in vector instructions.
+    kinds = jax.lax.optimization_barrier(jnp.repeat(kinds, 3 * PIXELS, axis=1))[:, None]
+    rows = np.tile(_tile_pictures(), walls.shape[1])
+    frame = sum((row * (kinds == kind) for kind, row in enumerate(rows)), start=jnp.uint8(0))
+    frame = frame.reshape(height, -1, 3)
 
-    poses = jnp.append(state.ghosts, state.pacman)  # she is drawn last
-    corners = jnp.floor(mazes.place(poses) * PIXELS + 0.5).astype(jnp.int32)
-    tails = (
-        corners
-        + 1
-        + jnp.array([[1, 0], [0, -1], [-1, 0], [0, 1], [0, 0]], jnp.int32)[mazes.course[poses]]
-    )
-    y, x = np.arange(height, dtype=np.int32)[:, None], np.arange(width, dtype=np.int32)
-    for player, ((top, left), tail) in enumerate(zip(corners, tails, strict=True)):
-        body = ((y - top).astype(jnp.uint32) < PIXELS) & ((x - left).astype(jnp.uint32) < PIXELS)
-        shown = jnp.where(body & ((y != tail[0]) | (x != tail[1])), 3 + player, shown)
-    fixed = [colours.FLOOR, colours.WALL, colours.PILL, *colours.GHOSTS, colours.PACMAN]
-    rgb = np.array([*fixed, colours.EDIBLE, colours.RETURNING], np.uint8)
-    ghosts = jnp.where(is_edible(state)[:, None], rgb[-2], rgb[3:7])
-    ghosts = jnp.where(state.returning[:, None], rgb[-1], ghosts)
-    return jnp.concatenate([rgb[:3], ghosts, rgb[7:8]])[shown]
+    ghosts = jnp.where(is_edible(state)[:, None], _rgb(colours.EDIBLE), _rgb(colours.GHOSTS))
+    ghosts = jnp.where(state.returning[:, None], _rgb(colours.RETURNING), ghosts)
+    body = np.indices((PIXELS, PIXELS), np.int32).reshape(2, -1)
+    poses = [*state.ghosts, state.pacman]  # she is drawn last
+    for pose, colour in zip(poses, [*ghosts, _rgb(colours.PACMAN)], strict=True):
+        y, x = jnp.floor(mazes.place(pose) * PIXELS + 0.5).astype(jnp.int32)[:, None] + body
+        hidden = (np.arange(PIXELS**2) == _NOTCH[mazes.course[pose]]) | (x < 0) | (y < 0)
+        frame = frame.at[jnp.where(hidden, height, y), x].set(colour, mode="drop")
+    return frame
+
+
+def _rgb(colour: Any) -> NDArray[np.uint8]:
+    return np.array(colour, np.uint8)
+
+
+def _tile_pictures() -> NDArray[np.uint8]:
+    """[kind, row, pixels x 3]: an empty tile, a wall, a pill and a power pill."""
+    dot = np.arange(PIXELS) == PIXELS // 2
+    whole, spot, cross = np.ones((PIXELS, PIXELS), int), dot[:, None] & dot, dot[:, None] | dot
+    shapes = np.stack([0 * whole, whole, 2 * spot, 2 * cross])
+    return _rgb([colours.FLOOR, colours.WALL, colours.PILL])[shapes].reshape(4, PIXELS, -1)
 
 
 def _contents(rules: Rules, state: State) -> tuple[jax.Array, jax.Array, jax.Array]:

@@ -23,6 +23,11 @@ class Wrapper:
 
     shares_states = False  # its states are those of the env inside
 
+    @property
+    def fusable(self) -> bool:
+        """As for an env. A wrapper must say so itself."""
+        return False
+
     def inner(self, state: Any) -> Any:
         """The state of the env inside."""
         return state if self.shares_states else state.inner

@@ -7,8 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxgames.core import randomness
-from jaxgames.core.batching import in_groups
-from jaxgames.core.control import select
+from jaxgames.core.batching import sparsely
 from jaxgames.wrappers.base import Wrapper
 
 _ENDING = 1 / 16  # of the games in a batch, about how many end on one step
@@ -38,14 +37,16 @@ class AutoReset(Wrapper):
     def step(self, state: Any, action: jax.Array, key: jax.Array) -> tuple[Any, ResetStep]:
         """Step the env inside with this very key, and reset it if the game is over."""
         final, step = self.env.step(state, action, key)
-        ended, key = step.terminated | step.truncated, randomness.fold(key, -1)
-        if getattr(self.env, "costly_reset", False):
-            state = in_groups(
-                ended, lambda _, env, key: env.reset(key), final, self.env, key, share=_ENDING
-            )
-        else:
-            state = select(ended, self.env.reset(key), final)
+        state = renewed(step.terminated | step.truncated, self.env, final, randomness.fold(key, -1))
         return state, ResetStep._make([*step[:4], final])
+
+
+def renewed(ended: jax.Array, env: Any, state: Any, key: jax.Array) -> Any:
+    """A new game if this one has ended. A batch pays for the resets that it needs."""
+    share = _ENDING if getattr(env, "costly_reset", False) else None
+    return sparsely(
+        ended, lambda _, env, key: env.reset(key), state, env, key, fusable=env.fusable, share=share
+    )
 
 
 class Statistics(NamedTuple):
@@ -61,6 +62,10 @@ class Statistics(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class EpisodeStatistics(Wrapper):
     """Keeps each game's sum of rewards and its length in the state."""
+
+    @property
+    def fusable(self) -> bool:
+        return bool(self.env.fusable)
 
     @jax.jit
     def reset(self, key: jax.Array) -> Statistics:

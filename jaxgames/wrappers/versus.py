@@ -79,6 +79,11 @@ class VersusOpponent(Wrapper):
         return not self._begins
 
     @property
+    def fusable(self) -> bool:
+        """Whether the game and the opponent both are."""
+        return bool(self.env.fusable and self.opponent.fusable)
+
+    @property
     def reward_shape(self) -> tuple[int, ...]:
         """(), or (members,) if each member of the side is paid by itself."""
         state, paid = jax.eval_shape(self.env.reset, KEY_SPEC), jax.ShapeDtypeStruct((), "float32")
@@ -175,7 +180,7 @@ class VersusOpponent(Wrapper):
             )[0]
 
         bounded = env.turns_in_a_row is not None and not decisions_only
-        if env.fusable and self.opponent.fusable:
+        if self.fusable:
             steps = few_steps if bounded else partial(any_steps, step)
             return game_by_game(~over(play), steps, play, self, key)
         if not bounded:

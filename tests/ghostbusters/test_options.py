@@ -114,6 +114,5 @@ def test_bad_options_are_refused(options, message):
 def test_every_agent_plays_a_variant_and_beats_random_play(side):
     env, order = jaxgames.make("scotland_yard", busters=4), 1 if side == "ghost" else -1
     for name in agents_of(env, side).keys() - {"random"}:
-        agent = jaxgames.agent(env, side, name, **({"simulations": 50} if name == "mcts" else {}))
-        wins = jaxgames.match(env, *[agent, "random"][::order], games=40).mean
+        wins = jaxgames.match(env, *[name, "random"][::order], games=100).mean
         assert (wins if side == "ghost" else 1 - wins) > 0.85, name

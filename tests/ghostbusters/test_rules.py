@@ -25,7 +25,7 @@ def test_the_board_has_its_checksum():
     paid = {
         (a, b, kind) for a, move in enumerate(moves) for b, kind in zip(*move, strict=True) if a < b
     }
-    passages = sorted(ENV.board.passages.lines)
+    passages = sorted(ENV.board.passages.passages)
     text = "".join(f"{a} {b} {'wstp'[kind]}\n" for a, b, kind in passages)
     assert hashlib.sha256(text.encode()).hexdigest() == (
         "ff757e4f6c6a7ffb958e6265b9d02b675f0df1552edbf889e88c73dfa4673978"

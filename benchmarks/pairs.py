@@ -1,0 +1,25 @@
+"""Timing two pieces of work side by side, in one process on one core."""
+
+import os
+import statistics
+
+from jaxgames.bench.timing import Stopwatch, hardware
+
+
+def begin() -> None:
+    """Pin the process, before JAX starts its threads, and name the machine."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    print(hardware())
+
+
+def compare(name: str, ours: Stopwatch, peer_name: str, peer: Stopwatch, pairs: int = 7) -> None:
+    """Samples alternate, and each pair gives a ratio. Print both rates, and its median and range."""
+    samples = [(ours.sample(), peer.sample()) for _ in range(pairs)]
+    own_rate, peer_rate = (statistics.median(rates) / 1e6 for rates in zip(*samples, strict=True))
+    ratios = sorted(own / theirs for own, theirs in samples)
+    print(
+        f"{name:44}{own_rate:7.3g}M/s  {peer_name:8}{peer_rate:8.3g}M/s  "
+        f"{statistics.median(ratios):.1f} times ({ratios[0]:.1f} to {ratios[-1]:.1f})",
+        flush=True,
+    )
