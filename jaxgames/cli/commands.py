@@ -111,7 +111,7 @@ class Train:
     self_play: bool = False
     """train both sides, against each other's past versions and the scripted players"""
     preset: str = "default"
-    """the game's settings to begin from; report is the method of the Ghostbusters report"""
+    """the settings to begin from: default, gpu for 65,536 games, or report for Ghostbusters"""
     start: str | None = None
     """a trained agent whose weights to begin with, such as dqn"""
     out: Path | None = None

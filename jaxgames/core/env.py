@@ -150,6 +150,10 @@ class Env(abc.ABC, Generic[S]):
         """The part of a side's mask that is worth weighing. Where one move is left, it is made."""
         return self.legal_actions(view)
 
+    def longest_wait(self, side: str) -> int | None:
+        """Optional: the most steps in a row on which a side has no choice. It spares a GPU waits."""
+        return None
+
     def members(self, side: str) -> int:
         """The number of a side's players, if they move one after another in a fixed order."""
         return 1

@@ -8,7 +8,7 @@ from jaxgames.ghostbusters.env import Ghostbusters
 from jaxgames.ghostbusters.policy import Policy
 from jaxgames.ghostbusters.rules import State
 from jaxgames.ghostbusters.simulator import BustersSimulator, GhostsSimulator, Suspicion, suspicion
-from jaxgames.search.agent import Search, exploration_option, simulations_option
+from jaxgames.search.agent import Search, depth_option, exploration_option, simulations_option
 
 
 def _horizon_option(default: int) -> int:
@@ -26,6 +26,7 @@ class GhostSearch(Search):
     env: Ghostbusters
     simulations: int = simulations_option(500)
     exploration: float = exploration_option(0.5)
+    depth: int = depth_option(10)  # the horizon and two cards; a GPU pays for every level
     horizon: int = _horizon_option(8)
     epsilon: float = _epsilon_option(0.1)
     filtering: bool = option(True, "keep portal tokens for where they hide something")
@@ -45,6 +46,7 @@ class GhostSearch(Search):
 class BustersSearch(GhostSearch):
     """One tree for the buster on turn. Each simulation draws the ghost's station afresh."""
 
+    depth: int = depth_option(16)
     horizon: int = _horizon_option(4)
     epsilon: float = _epsilon_option(0.0)
     weighted: bool = option(True, "draw stations by their distance from the busters")

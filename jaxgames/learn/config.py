@@ -8,6 +8,18 @@ from jaxgames.core.options import LARGEST_INT, LARGEST_SEED, build, check_option
 
 MOST_STEPS = 10**13
 
+# A GPU spends about as long on a kernel over 65,536 games as on one over 1,024.
+GPU_SIZES = {
+    "games": 65_536,
+    "batch_size": 8192,
+    "updates": 8,
+    "replay_size": 2**21,
+    "steps": 2**25,
+    "anneal_steps": 2**25,
+    "snapshot_every": 2**22,
+    "evaluate_every": 2**24,
+}
+
 
 @dataclass(frozen=True)
 class Config:
@@ -77,10 +89,10 @@ class Config:
     @classmethod
     def of(cls, env: Any, side: str, preset: str, settings: Mapping[str, Any]) -> Self:
         """One of the game's presets for a side, with any settings changed."""
-        one_of("preset", preset, {"default": {}, **env.presets})
-        return build(
-            "training", cls, options={**env.presets.get(preset, {}).get(side, {}), **settings}
-        )
+        presets = {"default": {}} | {name: own.get(side, {}) for name, own in env.presets.items()}
+        presets.setdefault("gpu", {**presets["default"], **GPU_SIZES})
+        chosen = presets[one_of("preset", preset, presets)]
+        return build("training", cls, options={**chosen, **settings})
 
     @property
     def all_seeds(self) -> range:

@@ -133,6 +133,9 @@ class MsPacMan(Env[State]):
         under_way = (mazes.tile[pose] == mazes.tiles) & (mazes.step[pose, NEUTRAL] != pose)
         return moves_in(jnp.where(under_way, 1 << mazes.course[pose], mazes.exits[pose]))
 
+    def longest_wait(self, side: str) -> int | None:
+        return None if self.side_index(side) else int(self.mazes.to_ends.array.sum(1).max()) - 1
+
     def done(self, state: State | View[State]) -> jax.Array:
         return (known(state).lives == 0) | (known(state).total_time >= self.max_ticks)
 

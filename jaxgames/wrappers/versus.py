@@ -74,6 +74,13 @@ class VersusOpponent(Wrapper):
         return first and not self.decisions_only
 
     @property
+    def _longest_wait(self) -> int | None:
+        """The most steps until the side is asked again, if that is known."""
+        if self.decisions_only:
+            return self.env.longest_wait(self.side)
+        return self.env.turns_in_a_row and self.env.turns_in_a_row[1 - self._own]
+
+    @property
     def costly_reset(self) -> bool:
         """Whether a reset may have to wait for the opponent."""
         return not self._begins
@@ -155,6 +162,7 @@ class VersusOpponent(Wrapper):
         env, own, side, decisions_only = self.env, self._own, self.side, self.decisions_only
         if env.simultaneous and not decisions_only:
             return play
+        wait = self._longest_wait
 
         def over(play: _Play) -> Any:
             inner = play.state.inner
@@ -170,7 +178,7 @@ class VersusOpponent(Wrapper):
             return in_groups(~over(play), step, play, *args, share=1 / 4)
 
         def few_steps(play: _Play, *args: Any) -> _Play:
-            return repeat(step, play, *args, until=over, at_most=env.turns_in_a_row[1 - own])
+            return repeat(step, play, *args, until=over, at_most=wait or 0)
 
         def any_steps(step: Any, play: _Play, *args: Any) -> _Play:
             return lax.while_loop(
@@ -179,11 +187,10 @@ class VersusOpponent(Wrapper):
                 (play, jnp.int32(0)),
             )[0]
 
-        bounded = env.turns_in_a_row is not None and not decisions_only
         if self.fusable:
-            steps = few_steps if bounded else partial(any_steps, step)
+            steps = few_steps if wait else partial(any_steps, step)
             return game_by_game(~over(play), steps, play, self, key)
-        if not bounded:
+        if not wait:
             return any_steps(step_if_due, play, self, key)
         if env.members(side) == 1:
             return few_steps(play, self, key)
