@@ -14,7 +14,7 @@ def begin() -> None:
 
 
 def compare(name: str, ours: Stopwatch, peer_name: str, peer: Stopwatch, pairs: int = 7) -> None:
-    """Samples alternate, and each pair gives a ratio. Print both rates, and its median and range."""
+    """Alternate the samples. Print both rates, and the median and range of the pairs' ratios."""
     samples = [(ours.sample(), peer.sample()) for _ in range(pairs)]
     own_rate, peer_rate = (statistics.median(rates) / 1e6 for rates in zip(*samples, strict=True))
     ratios = sorted(own / theirs for own, theirs in samples)

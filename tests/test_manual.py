@@ -70,23 +70,15 @@ def test_the_recipe_trains_the_demos_ghost(tmp_path):
     assert float(re.search(r"chase_total: ghost wins ([\d.]+)%", out)[1]) >= 90
 
 
-def test_the_benchmark_reports_a_rate_for_each_case_asked_for():
-    out = python(
-        "-m",
-        "jaxgames",
-        "bench",
-        "--games",
-        16,
-        "--json",
-        "--only",
-        "step",
-        "rollout",
-        "match",
-        "train",
-        "tree 64",
-        "ghost 64",
-    )
-    results = json.loads(out)["results"]
-    assert len(results) == 9 and all(
-        0 < each["low"] <= each["rate"] <= each["high"] for each in results
-    )
+def test_the_benchmark_reports_and_draws_each_case_asked_for(tmp_path):
+    names = ["ms_pacman step", "ghostbusters ghost train", "ghostbusters film", "tree 64"]
+    options = "--games", 4, 16, "--out", tmp_path / "bench", "--json", "--only", *names
+    record = json.loads(python("-m", "jaxgames", "bench", *options))
+    assert record == json.loads((tmp_path / "bench/bench.json").read_text())
+    assert "jax " in record["hardware"] and (tmp_path / "bench/scaling.png").stat().st_size
+    sizes = {
+        name: [row["games"] for row in record["results"] if row["name"] == name] for name in names
+    }
+    assert list(sizes.values()) == [[4, 16], [4, 16], [1], [4, 16]]
+    for row in record["results"]:
+        assert 0 < row["low"] <= row["rate"] <= row["high"] and row["peak_bytes"] > 0

@@ -44,7 +44,10 @@ class Players:
             seen, count = env.observation_spec(side, self.encoding), math.prod(shape)
             own = box(seen.shape[len(shape) * self._by_move :], seen.dtype)
             for number in range(count := count * env.members(side)):
-                name, mask = f"{side}_{number}" if count > 1 else side, spaces.Box(0, 1, (moves,), np.int8)
+                name, mask = (
+                    f"{side}_{number}" if count > 1 else side,
+                    spaces.Box(0, 1, (moves,), np.int8),
+                )
                 self.seats[name], self.action_spaces[name] = (index, number), spaces.Discrete(moves)
                 self.observation_spaces[name] = spaces.Dict(observation=own, action_mask=mask)
         self._names = {seat: name for name, seat in self.seats.items()}

@@ -41,7 +41,9 @@ class Resident:
             alone = in_one_kernel(joining) if fusable else joining
             return jax.jit(alone if games is None else jax.vmap(joining), out_shardings=device)
 
-        self._reset = compiled(lambda key: reset(jax.random.wrap_key_data(key, impl="threefry2x32")))
+        self._reset = compiled(
+            lambda key: reset(jax.random.wrap_key_data(key, impl="threefry2x32"))
+        )
         self._step = compiled(lambda joined, action: step(self._part(joined), action))
         self._state = jax.jit(lambda joined, game: self._part({k: joined[k][game] for k in joined}))
 

@@ -61,7 +61,9 @@ def self_play(
     """
     from jaxgames.learn import run
 
-    runs = run.train(rivals(env, sides or {}, settings), _evaluate, as_folder(out), resume, progress)
+    runs = run.train(
+        rivals(env, sides or {}, settings), _evaluate, as_folder(out), resume, progress
+    )
     return dict(zip(env.sides, runs, strict=True))
 
 

@@ -28,7 +28,7 @@ def act(scene: Scene, side: str, name: str, games: int, **options: Any) -> Work:
 
 def match(scene: Scene, agents: Any, games: int, times: int = 1) -> Work:
     """Whole games through `jaxgames.match`."""
-    call = partial(api.match, scene.env, *agents, times * games)
+    call = partial(api.match, scene.env, agents[0], agents[1], times * games)
     return Work(call, lambda result: int(result.lengths.sum()))
 
 

@@ -151,7 +151,7 @@ class Env(abc.ABC, Generic[S]):
         return self.legal_actions(view)
 
     def longest_wait(self, side: str) -> int | None:
-        """Optional: the most steps in a row on which a side has no choice. It spares a GPU waits."""
+        """Optional: the most steps in a row with no choice for a side, so loops have a bound."""
         return None
 
     def members(self, side: str) -> int:

@@ -89,7 +89,7 @@ class Config:
     @classmethod
     def of(cls, env: Any, side: str, preset: str, settings: Mapping[str, Any]) -> Self:
         """One of the game's presets for a side, with any settings changed."""
-        presets = {"default": {}} | {name: own.get(side, {}) for name, own in env.presets.items()}
+        presets = {name: own.get(side, {}) for name, own in {"default": {}, **env.presets}.items()}
         presets.setdefault("gpu", {**presets["default"], **GPU_SIZES})
         chosen = presets[one_of("preset", preset, presets)]
         return build("training", cls, options={**chosen, **settings})

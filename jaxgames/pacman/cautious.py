@@ -56,7 +56,11 @@ class Cautious(Scripted):
 
         distance, lead, ahead = outlook(mazes.tile_distance)
         safe_pills = bitset.unpack(state.pills, mazes.tiles) & (lead >= SAFE_LEAD)
-        to_pill = jnp.where(ahead, jnp.where(safe_pills, distance, FAR), FAR).min(axis=1).astype(jnp.int32)
+        to_pill = (
+            jnp.where(ahead, jnp.where(safe_pills, distance, FAR), FAR)
+            .min(axis=1)
+            .astype(jnp.int32)
+        )
         no_prey = jnp.full(len(DIRECTIONS), FAR, jnp.int32)
         to_prey = when((state.edible_timer > THREAT_TIMER).any(), self._to_prey, no_prey, state)
         hunt, eat = roomy & (to_prey < FAR), roomy & (to_pill < FAR)
