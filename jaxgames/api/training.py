@@ -42,7 +42,7 @@ def train(
     from jaxgames.learn import run
 
     dqn = learner(env, side, opponent, preset=preset, network=network, start=start, **settings)
-    return run.train([dqn], _evaluate, as_folder(out), resume, progress)[0]
+    return run.train([dqn], evaluate, as_folder(out), resume, progress)[0]
 
 
 def self_play(
@@ -61,9 +61,7 @@ def self_play(
     """
     from jaxgames.learn import run
 
-    runs = run.train(
-        rivals(env, sides or {}, settings), _evaluate, as_folder(out), resume, progress
-    )
+    runs = run.train(rivals(env, sides or {}, settings), evaluate, as_folder(out), resume, progress)
     return dict(zip(env.sides, runs, strict=True))
 
 
@@ -120,7 +118,8 @@ def _opponents(env: Env[Any], side: str, given: Any) -> list[Agent]:
     return [agents[id(player)] for player in players]
 
 
-def _evaluate(learner: Agent, opponent: Agent, games: int, seed: int) -> float:
+def evaluate(learner: Agent, opponent: Agent, games: int, seed: int) -> float:
+    """Side 0's mean score in a match between the two."""
     first = learner.side == learner.env.sides[0]
     agents = (learner, opponent) if first else (opponent, learner)
     return play_match(learner.env, agents, games, seed).mean

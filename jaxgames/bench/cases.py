@@ -7,6 +7,8 @@ from typing import NamedTuple
 from jaxgames.bench import adapting, learning, playing, searching, stepping
 from jaxgames.bench.scene import Scene
 from jaxgames.bench.timing import Work
+from jaxgames.ghostbusters.env import Ghostbusters
+from jaxgames.pacman.env import MsPacMan
 from jaxgames.registry import agents_of, is_trained
 
 SIMULATIONS = 64
@@ -32,7 +34,7 @@ def cases_of(scene: Scene) -> Iterator[Case]:
     """Those of one game on one map. The default selection holds the first side's."""
     yield Case("reset", "games", partial(stepping.reset, scene))
     yield Case("step", "steps", partial(stepping.step, scene))
-    if hasattr(scene.env, "rules"):
+    if isinstance(scene.env, MsPacMan | Ghostbusters):
         yield Case("rollout", "steps", partial(searching.rollout, scene))
     yield Case("AutoReset", "steps", partial(stepping.auto_reset, scene))
     yield Case("EpisodeStatistics", "steps", partial(stepping.episode_statistics, scene))

@@ -1,17 +1,16 @@
 """Cases for training. Each decision is sampled once, as at the default settings."""
 
-import itertools
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from jaxgames.api.training import learner, rivals
+from jaxgames.api.training import evaluate, learner, rivals
 from jaxgames.bench.scene import Scene
 from jaxgames.bench.timing import Work
 from jaxgames.learn import checkpoints, hosts, spread
 from jaxgames.learn.dqn import DQN
+from jaxgames.learn.training import Training
 
 SLOTS = 128  # of replay for each game, as at the default settings
 
@@ -40,19 +39,18 @@ def checkpoint(scene: Scene, games: int) -> Work:
 
 
 def _sizes(games: int, times: int = 1) -> dict[str, Any]:
-    return {"games": games, "batch_size": max(1, games // 4), "replay_size": times * SLOTS * games}
+    sizes = {"games": games, "batch_size": max(1, games // 4), "replay_size": times * SLOTS * games}
+    return sizes | {"evaluate_every": 0}
 
 
 def _chunks(learners: list[DQN]) -> Work:
-    meshes, config = list(map(spread.training_mesh, learners)), learners[0].config
-    for mesh, dqn in zip(meshes, learners, strict=True):
-        spread.checked_shapes(mesh, dqn)
-    states, firsts = list(map(spread.init, meshes, learners)), itertools.count(0, config.chunk)
+    runs = [Training(dqn, evaluate, print) for dqn in learners]
 
     def chunk() -> Any:
-        first = np.int32(next(firsts))
-        for i, (mesh, dqn) in enumerate(zip(meshes, learners, strict=True)):
-            states[i], _ = spread.train_chunk(mesh, dqn, states[i], first)
-        return states
+        for run in runs:
+            if not run.steps:
+                run.start(None, False, ExitStack())
+            run.train_chunk()
+        return [run.learning for run in runs]
 
     return Work(chunk, lambda _: sum(dqn.config.chunk_steps for dqn in learners))

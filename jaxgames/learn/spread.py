@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -21,6 +23,8 @@ class Learning(NamedTuple):
     experience: Experience
 
 
+ChunkTrainer = Callable[[Learning, int], tuple[Learning, Totals]]
+
 _COPIED = PartitionSpec()
 _LAYOUT: Any = Learning._make([_COPIED, PartitionSpec(None, GAMES)])
 
@@ -38,7 +42,7 @@ def training_mesh(dqn: DQN) -> Mesh:
 def checked_shapes(mesh: Mesh, dqn: DQN) -> Learning:
     """The shapes and shardings of what `init` gives, or a ValueError if it would not fit."""
     config, agent = dqn.config, dqn.agent
-    shapes = init.eval_shape(mesh, dqn)
+    shapes = jax.eval_shape(partial(init, mesh), dqn)
     brain, (games, buffer) = shapes
     observation = agent.env.observation_spec(agent.side, agent.encoding)
     rows = math.prod(observation.shape[:-1]) if agent.env.encodings[agent.encoding].describe else 1
@@ -76,15 +80,25 @@ def place(shapes: Learning, arrays: Learning | None) -> Learning:
     return placed
 
 
-@partial(jax.jit, static_argnames="mesh")
 def init(mesh: Mesh, dqn: DQN) -> Learning:
     """`DQN.init` for each seed."""
+    return _init(mesh, _for_any_run(dqn), np.array(dqn.config.all_seeds, np.uint32))
 
-    def fresh(dqn: DQN) -> Learning:
-        return Learning(*_each_seed(dqn.init, np.array(dqn.config.all_seeds, np.uint32)))
 
-    learning: Learning = _spread(mesh, fresh, _COPIED, _LAYOUT)(dqn)
-    return learning
+@partial(jax.jit, static_argnames="mesh")
+def _init(mesh: Mesh, dqn: DQN, seeds: jax.Array) -> Learning:
+    def fresh(dqn: DQN, seeds: jax.Array) -> Learning:
+        return Learning(*_each_seed(dqn.init, seeds))
+
+    return _spread(mesh, fresh, _COPIED, _LAYOUT)(dqn, seeds)
+
+
+def chunk_trainer(mesh: Mesh, dqn: DQN, shapes: Learning) -> ChunkTrainer:
+    """`train_chunk(learning, first)`. It compiles in a thread while the caller goes on."""
+    dqn, worker = _for_any_run(dqn), ThreadPoolExecutor(1)
+    compiled = worker.submit(train_chunk.lower(mesh, dqn, shapes, np.int32(0)).compile)
+    worker.shutdown(wait=False)
+    return lambda learning, first: compiled.result()(dqn, learning, np.int32(first))
 
 
 @partial(jax.jit, static_argnames="mesh", donate_argnames="learning")
@@ -104,6 +118,11 @@ def train_chunk(mesh: Mesh, dqn: DQN, learning: Learning, first: Any) -> tuple[L
 def admit(pool: Any, slot: Any, weights: Any) -> Any:
     """Put each seed's weights into a slot of its pool."""
     return jax.tree.map(lambda past, new: past.at[:, slot].set(new), pool, weights)
+
+
+def _for_any_run(dqn: DQN) -> DQN:
+    """Without the seed and the length, so that runs which differ only in those compile once."""
+    return replace(dqn, config=replace(dqn.config, seed=0, steps=1))
 
 
 def _spread(mesh: Mesh, function: Callable[..., Any], ins: Any, outs: Any) -> Callable[..., Any]:

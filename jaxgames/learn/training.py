@@ -70,6 +70,8 @@ class Training:
             high, low = hosts.from_first_host(np.array(np.divmod([steps, ended], 2**31), np.int32))
             self.steps, self.episodes = (high.astype(np.int64) * 2**31 + low).tolist()
             self.saved_steps = self.steps
+        if not self.finished:
+            self._trainer = spread.chunk_trainer(self.mesh, self.dqn, self.shapes)
         if self.steps:
             self.say(f"resuming after {self.steps:,} decisions")
             self.learning = spread.place(self.shapes, arrays)
@@ -125,8 +127,7 @@ class Training:
 
     def train_chunk(self) -> None:
         """Train for one chunk, and log it."""
-        first = np.int32(self.steps // self.config.games)
-        self.learning, totals = spread.train_chunk(self.mesh, self.dqn, self.learning, first)
+        self.learning, totals = self._trainer(self.learning, self.steps // self.config.games)
         self.steps += self.config.chunk_steps
         self._log(hosts.to_numpy(totals))
 

@@ -208,3 +208,11 @@ def test_a_run_can_stop_by_games_and_start_from_another():
     chex.assert_trees_all_close(second.agent, first.agent, atol=1e-5)
     with pytest.raises(ValueError, match="start has the side, encoding and shapes"):
         jaxgames.train(toy.Nim(), "first", start=first.agent, hidden=(3,))
+
+
+def test_another_seed_or_length_compiles_no_new_program(caplog):
+    settings = {"games": 8, "batch_size": 8, "evaluate_every": 0, "progress": False}
+    first = jaxgames.train(toy.Nim(), "first", seed=1, steps=100, **settings)
+    with jax.log_compiles():
+        second = jaxgames.train(toy.Nim(), "first", seed=2, steps=200, **settings)
+    assert "Compiling" not in caplog.text and not same(first.agent, second.agent)

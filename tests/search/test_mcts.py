@@ -119,7 +119,7 @@ def test_an_analysis_covers_the_legal_moves_and_agrees_with_act(side):
         ("ghostbusters", "ghost", "random", 100),
         ("ghostbusters", "busters", "random", 30),
         ("ms_pacman", "pacman", "legacy", 6),
-        ("ms_pacman", "ghosts", "pill_eater", 16),
+        pytest.param("ms_pacman", "ghosts", "pill_eater", 16, marks=pytest.mark.slow),
         ("nim", "second", "random", 100),
     ],
 )
