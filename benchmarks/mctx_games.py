@@ -3,7 +3,7 @@
     pip install ".[peers]" && python benchmarks/mctx_games.py speed    # or strength
 
 mctx plays through the adapter, against the best scripted player as its model. Its rollouts run in
-the same compiled loop as ours.
+the same compiled loop as ours, and its trees have the same limit on depth.
 """
 
 from dataclasses import dataclass
@@ -57,7 +57,7 @@ def search(ours: Search, policy: str, simulations: int, views: Any, key: jax.Arr
     """mctx's moves for a batch of views."""
     functions = functions_like(ours)
     root, invalid = functions.root(None, key, views), functions.invalid_actions(views)
-    found = POLICIES[policy](None, key, root, functions.recurrent, simulations, invalid)
+    found = POLICIES[policy](None, key, root, functions.recurrent, simulations, invalid, ours.depth)
     return functions.action(found.action)
 
 

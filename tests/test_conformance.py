@@ -68,17 +68,6 @@ def test_a_finished_game_stays_as_it_is_and_pays_nothing(env, value):
     assert same(after, final) and not step.reward.any() and not step.illegal.any()
 
 
-def test_she_waits_for_a_choice_just_as_long_as_the_env_says():
-    env = jaxgames.make("ms_pacman", max_ticks=900)
-    states, _ = played(env)
-    choices = everywhere(lambda state: env.choices(env.view(state, "pacman")).sum(), states)
-    waited = longest = np.zeros(64, int)
-    for idle in (choices == 1) & ~everywhere(env.done, states):
-        waited = (waited + 1) * idle
-        longest = np.maximum(longest, waited)
-    assert longest.max() == env.longest_wait("pacman")
-
-
 def test_someone_is_to_move_until_the_end_and_masks_are_never_empty(env):
     states, _ = played(env)
     to_move = everywhere(env.to_move, states)

@@ -96,6 +96,23 @@ def test_versus_takes_one_tick_of_a_simultaneous_game():
     assert state.inner.total_time == 8 and sum(rewards) == -env.score(state) == -20
 
 
+def test_with_decisions_only_she_always_has_a_choice_even_after_a_death_or_a_level():
+    game = jaxgames.make("ms_pacman", level_limit=201)
+    ghosts = jaxgames.agent(game, "ghosts", "legacy")
+    env = VersusOpponent(game, "pacman", ghosts, decisions_only=True)
+
+    def step(state, key):
+        choices = game.choices(env.view(state))
+        action = jax.random.categorical(key, jnp.where(choices, 0, -jnp.inf))
+        return env.step(state, action, key)[0], (choices.sum() > 1) | env.done(state)
+
+    def episode(key):
+        return jax.lax.scan(step, env.reset(key), jax.random.split(key, 400))
+
+    final, asked_rightly = jax.jit(jax.vmap(episode))(keys(256))
+    assert asked_rightly.all() and final.inner.level.max() > 4
+
+
 def test_an_opponent_for_the_wrong_side_is_refused():
     with pytest.raises(ValueError, match="agent for first in nim was given the place of second"):
         VersusOpponent(NIM, "first", toy.Perfect(NIM, "first"))

@@ -134,7 +134,10 @@ class MsPacMan(Env[State]):
         return moves_in(jnp.where(under_way, 1 << mazes.course[pose], mazes.exits[pose]))
 
     def longest_wait(self, side: str) -> int | None:
-        return None if self.side_index(side) else int(self.mazes.to_ends.array.sum(1).max()) - 1
+        """On her way to a tile, a death and then a new level can each put her on the start."""
+        to_ends, starts = self.mazes.to_ends.array, self.mazes.node.array[self.mazes.start.array]
+        longest = to_ends.sum(axis=1).max() - 1 + 2 * to_ends[starts].max()
+        return None if self.side_index(side) else int(longest)
 
     def done(self, state: State | View[State]) -> jax.Array:
         return (known(state).lives == 0) | (known(state).total_time >= self.max_ticks)
