@@ -80,10 +80,15 @@ def speed(scene: Scene, games: int) -> None:
         ("random rollouts", {"random_rollouts": True}, 64),
         ("random rollouts", {"random_rollouts": True}, 1024),
         ("network", network, 64),
+        ("network", network, 1024),
     ):
         ours = jaxgames.agent(env, side, "mcts", simulations=size, **options)
         own, theirs = watches(scene, ours, "muzero", size)
         pairs.compare(f"{scene.name} {leaves} {size}", own, "mctx", theirs, pairs=3)
+        if size == 64:  # no search with these leaves can be quicker than this
+            root = partial(jax.jit(functions_like(ours).root), None, keys(1)[0])
+            alone = Work(partial(root, scene.views(TREES, side)), lambda _: TREES)
+            pairs.compare("  its leaves alone", Stopwatch(alone), "mctx", theirs, pairs=3)
 
 
 def strength(scene: Scene, games: int) -> None:

@@ -3,7 +3,7 @@
     pip install ".[peers]" && python benchmarks/outside_trainer.py
 
 Both see the "moves" features, through one network for all moves. Times are by the wall clock on
-one core. Ours include tracing and compiling; the time of the tests between is left out for both.
+one core. They include tracing and compiling, and leave out the tests between.
 """
 
 import time
@@ -121,16 +121,19 @@ def dqn(seed: int) -> Iterator:
         yield run.steps, test
 
 
-def time_to(goal: float, name: str, stretches: Iterator, limit: float) -> float:
-    """The seconds of training until a test shows that win rate."""
-    seconds = rate = 0.0
-    while rate < goal and seconds < limit:
+def time_to(goal: float, name: str, stretches: Iterator, limit: float) -> np.ndarray:
+    """The seconds of training until a test shows that win rate, with start-up and without.
+
+    Start-up is what the first stretch takes more than the last.
+    """
+    times, rate = [], 0.0
+    while (rate < goal and sum(times) < limit) or len(times) < 2:
         start = time.perf_counter()
         steps, test = next(stretches)
-        seconds += time.perf_counter() - start
+        times.append(time.perf_counter() - start)
         rate = test()
-        print(f"{name}: {rate:.1%} after {steps:,} decisions and {seconds:.1f} s", flush=True)
-    return seconds
+        print(f"{name}: {rate:.1%} after {steps:,} decisions and {sum(times):.1f} s", flush=True)
+    return sum(times) - np.array([0, times[0] - times[-1]])
 
 
 def main(seeds: tuple[int, ...] = (11, 12, 13), goal: float = 0.5, minutes: float = 20) -> None:
@@ -141,7 +144,8 @@ def main(seeds: tuple[int, ...] = (11, 12, 13), goal: float = 0.5, minutes: floa
         jax.clear_caches()
         ours = time_to(goal, "jaxgames", dqn(seed), 60 * minutes)
         theirs = time_to(goal, "MaskablePPO", maskable_ppo(seed), 60 * minutes)
-        print(f"seed {seed}: {ours:.1f} s and {theirs:.1f} s, {theirs / ours:.1f} times")
+        for label, own, other in zip(("in all", "without start-up"), ours, theirs, strict=True):
+            print(f"seed {seed}, {label}: {own:.1f} s and {other:.1f} s, {other / own:.1f} times")
 
 
 if __name__ == "__main__":

@@ -40,13 +40,13 @@ def refinements(scale: float) -> None:
     changes = [{}, {"random_rollouts": True}, {"filtering": False}]
     own = {
         "ghost": [{"epsilon": 0.0}],
-        "busters": [{"epsilon": 0.1}, {"weighted": False}, {"coalition": 0.0}],
+        "busters": [{"epsilon": 0.1}, {"coalition": 0.0}],
     }
     for side in ENV.sides:
         for options in changes + own[side]:
             agent = jaxgames.agent(ENV, side, "mcts", simulations=50, **options)
             pair = (agent, "chase_total") if side == "ghost" else ("evade", agent)
-            print(side, options, jaxgames.match(ENV, *pair, round(1000 * scale), SEED), flush=True)
+            print(side, options, jaxgames.match(ENV, *pair, round(1e4 * scale), SEED), flush=True)
 
 
 def weights(scale: float) -> None:

@@ -12,7 +12,7 @@ from jaxgames.core.agent import Agent, as_agent
 from jaxgames.core.env import Env
 from jaxgames.core.options import build, one_of
 from jaxgames.registry import agents_of, is_trained, scripted
-from jaxgames.search.guided import GuidedSearch
+from jaxgames.search.guided import guided_search
 
 Name = str | os.PathLike[str]
 
@@ -28,7 +28,7 @@ def agent(env: Env[Any], side: str, name: Name, /, **options: Any) -> Agent:
         other = env.sides[1 - env.side_index(side)]
         model = options.pop("model", "dqn" if is_trained(env) else scripted(env, other)[0])
         options["weights"] = resolved(env, side, options["weights"]), resolved(env, other, model)
-        return build("mcts with weights", GuidedSearch, env, side, options=options)
+        return build("mcts with weights", guided_search(env, side), env, side, options=options)
     if isinstance(name, str) and name in factories:
         return as_agent(env, side, build(name, factories[name], env, side, options=options))
     if not Path(name).expanduser().is_file() and not Path(name).expanduser().is_dir():

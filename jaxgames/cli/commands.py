@@ -233,16 +233,18 @@ class Agents:
 
     def __call__(self) -> None:
         from jaxgames.registry import agents_of
-        from jaxgames.search.guided import GuidedSearch
+        from jaxgames.search.guided import GuidedSearch, KeptSearch
 
         for env in map(make_env, [self.game] if self.game else jaxgames.games()):
             print(env.name, *_options(type(env), indent=4), sep="\n")
             for side in env.sides:
                 print(f"  {side}")
                 for name, factory in agents_of(env, side).items():
-                    summary = " ".join((inspect.getdoc(factory) or "").split("\n\n")[0].split())
-                    print(f"    {name:15}{summary}", *_options(factory, indent=21), sep="\n")
-        print("mcts with weights, for any side", *_options(GuidedSearch, indent=21), sep="\n")
+                    print(
+                        f"    {name:15}{_summary(factory)}", *_options(factory, indent=21), sep="\n"
+                    )
+        for search in (KeptSearch, GuidedSearch):
+            print(_summary(search), *_options(search, indent=21), sep="\n")
 
 
 @dataclass(frozen=True)
@@ -295,6 +297,10 @@ def _writable(path: Path, suffix: str) -> Path:
         raise ValueError(f"{path} already exists; choose another name")
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
+
+
+def _summary(factory: object) -> str:
+    return " ".join((inspect.getdoc(factory) or "").split("\n\n")[0].split())
 
 
 def _options(factory: object, indent: int) -> list[str]:

@@ -84,9 +84,3 @@ def choose(word: jax.Array, mask: jax.Array) -> jax.Array:
     """The index of a uniformly chosen True along the last axis of `mask`."""
     tickets = split(word, mask.size).reshape(mask.shape) | 1
     return jnp.argmax(jnp.where(mask, tickets, 0), axis=-1).astype(jnp.int32)
-
-
-def choose_best(word: jax.Array, scores: jax.Array, mask: jax.Array) -> jax.Array:
-    """The index of the highest score where `mask` is True, ties broken uniformly."""
-    best = jnp.where(mask, scores, scores.min()).max(axis=-1, keepdims=True)
-    return choose(word, mask & (scores == best))

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
-from jaxgames.core.env import View
 from jaxgames.core.options import option
 from jaxgames.ghostbusters.env import Ghostbusters
 from jaxgames.ghostbusters.policy import Policy
-from jaxgames.ghostbusters.rules import State
-from jaxgames.ghostbusters.simulator import BustersSimulator, GhostsSimulator, Suspicion, suspicion
+from jaxgames.ghostbusters.simulator import BustersSimulator, GhostsSimulator
 from jaxgames.search.agent import Search, depth_option, exploration_option, simulations_option
 
 
@@ -49,12 +47,8 @@ class BustersSearch(GhostSearch):
     depth: int = depth_option(16)
     horizon: int = _horizon_option(4)
     epsilon: float = _epsilon_option(0.0)
-    weighted: bool = option(True, "draw stations by their distance from the busters")
     coalition: float = option(0.25, "what a buster loses if another makes the catch", 0, 1)
 
     @property
     def simulator(self) -> BustersSimulator:
         return BustersSimulator(self.policy, self.horizon, self.random_rollouts, self.coalition)
-
-    def root(self, view: View[State]) -> Suspicion:
-        return suspicion(self.env.rules, view.known, self.weighted)

@@ -10,15 +10,12 @@ import numpy as np
 from jaxgames.core import bitset, randomness
 from jaxgames.core.control import repeat, settled, when
 from jaxgames.ghostbusters import knowledge
-from jaxgames.ghostbusters.board import RINGS
 from jaxgames.ghostbusters.policy import Policy
 from jaxgames.ghostbusters.rollout import rollout
 from jaxgames.ghostbusters.rules import GHOST, Ending, Rules, State
-from jaxgames.ghostbusters.tokens import KINDS, ORDINARY
+from jaxgames.ghostbusters.tokens import KINDS
 from jaxgames.search.simulator import Playable
 
-# How often Nijssen and Winands found the hider on a possible station 1, 2, 3, 4 or more moves away.
-HIDING = np.array([196, 671, 540, 384, 196], np.int32)
 LATE_CATCH = 0.5  # a catch at the horizon counts this much of one now
 
 
@@ -96,35 +93,12 @@ class GhostsSimulator(Playable[Hunt]):
         return jnp.stack([1 - 2 * catch, 2 * catch * share - 1])
 
 
-class Suspicion(NamedTuple):
-    """What the busters' search draws the ghost's station from."""
-
-    state: State
-    groups: jax.Array  # [5, words] the possible stations, by their distance from the busters
-    bounds: jax.Array  # int32[5] the running total of the groups' weights
-
-
-def suspicion(rules: Rules, state: State, weighted: bool) -> Suspicion:
-    """Weigh each possible station by its distance from the nearest buster, or all alike."""
-    near = bitset.union(rules.board.within[state.stations[1:], ORDINARY])  # [radius, words]
-    rings = [near[radius] & ~near[radius - 1] for radius in range(1, RINGS)]
-    groups = state.possible & jnp.stack([*rings, ~near[-1]])
-    weights = bitset.count(groups) * (HIDING if weighted else 1)
-    return Suspicion(
-        state, groups, (weights * np.tri(RINGS, dtype=np.int32)).sum(axis=1, dtype=jnp.int32)
-    )
-
-
 class BustersSimulator(GhostsSimulator):
     """One tree for all the stations drawn. The ghost's edge is the token that it is seen to pay."""
 
     def sample(self, view: Any, word: jax.Array) -> Hunt:
-        state, groups, bounds = view
-        draw = (randomness.nth(word, 0) % jnp.maximum(bounds[-1], 1).astype(jnp.uint32)).astype(
-            jnp.int32
-        )
-        group = groups[settled((draw >= bounds[:-1]).sum(dtype=jnp.uint32))]
-        station = settled(bitset.choose(word, group, self.rules.board.stations + 1))
+        state = view.known
+        station = settled(bitset.choose(word, state.possible, self.rules.board.stations + 1))
         state = state._replace(stations=state.stations.at[GHOST].set(station))
         return Hunt(state, state.round, state.player)
 

@@ -9,9 +9,13 @@ import numpy as np
 
 from jaxgames.core import randomness
 from jaxgames.core.control import when
-from jaxgames.core.env import View, has_choice
+from jaxgames.core.devices import bytes_in
+from jaxgames.core.env import Env, View, has_choice
 from jaxgames.core.options import option
+from jaxgames.core.randomness import KEY_SPEC
 from jaxgames.search.agent import Search, depth_option, exploration_option, simulations_option
+from jaxgames.search.kept import search_kept
+from jaxgames.search.mcts import Tree
 from jaxgames.search.simulator import Playable, Prior
 from jaxgames.wrappers import Versus, VersusOpponent
 
@@ -97,9 +101,10 @@ def _seat(position: Guess) -> jax.Array:
 
 @dataclass(frozen=True, eq=False)
 class GuidedSearch(Search):
-    """`mcts` with weights: a Q-network values the leaves and the untried moves.
+    """`mcts` with weights, for a side from which something is hidden.
 
-    Its `weights` are a pair of agents: that network, and a model of the other side.
+    Its `weights` are a pair of agents: a Q-network, which values the leaves and the untried moves,
+    and a model of the other side.
     """
 
     weights: Any = field(default=None, repr=False, metadata={"help": _WEIGHTS_HELP})
@@ -140,3 +145,28 @@ class GuidedSearch(Search):
 
     def root(self, view: View[Any]) -> Any:
         return view, *self.simulator.look(view)
+
+
+@dataclass(frozen=True, eq=False)
+class KeptSearch(GuidedSearch):
+    """`mcts` with weights, for a side that sees everything. Its tree keeps the positions."""
+
+    depth: int = depth_option(8)
+
+    @property
+    def workspace(self) -> int:
+        def position(key: jax.Array) -> Guess:
+            view = self.env.view(self.env.reset(key), self.side)
+            return self.simulator.sample(self.root(view), randomness.word(key))
+
+        return super().workspace + self.simulations * bytes_in(jax.eval_shape(position, KEY_SPEC))
+
+    def grow(self, view: View[Any], word: jax.Array) -> Tree:
+        budget = self.simulations, self.depth, self.exploration
+        return search_kept(self.simulator, self.leaf_value, self.root(view), word, *budget)
+
+
+def guided_search(env: Env[Any], side: str) -> type[GuidedSearch]:
+    """The one of those that suits a side."""
+    state = env.reset(jax.random.key(0))
+    return KeptSearch if env.view(state, side).known is state else GuidedSearch

@@ -25,7 +25,7 @@ class Prior(NamedTuple):
 class Simulator(abc.ABC, Generic[P]):
     """A game as one side's search sees it, on positions of type `P`.
 
-    The tree stores no positions. Each simulation samples one at the root and plays it down, so
+    In `mcts.search` each simulation samples a position at the root and plays it down, so
     chance and hidden state are drawn afresh every time. An *edge* is what the searcher can see of a
     move. The searcher's own edges are its actions, and no edge of a node belongs to both sides.
     """

@@ -190,7 +190,7 @@ class VersusOpponent(Wrapper):
         if self.fusable:
             steps = few_steps if wait else partial(any_steps, step)
             return game_by_game(~over(play), steps, play, self, key)
-        if not wait:
+        if decisions_only or not wait:  # most waits are far shorter than the longest
             return any_steps(step_if_due, play, self, key)
         if env.members(side) == 1:
             return few_steps(play, self, key)

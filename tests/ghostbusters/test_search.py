@@ -26,14 +26,13 @@ def test_portal_tokens_are_kept_for_where_they_hide_something(station, round, ke
     assert (3 in ENV.decode_move(state, actions)[1]) == kept
 
 
-@pytest.mark.parametrize(("weighted", "share"), [(True, 196 / (196 + 671)), (False, 0.5)])
-def test_stations_are_drawn_by_their_distance_from_the_busters(weighted, share):
-    state = ENV.start_at([13, 3, 94, 155, 174, 198])  # 4 is one move from 3, and 13 is two
+def test_each_simulation_draws_one_of_the_possible_stations():
+    state = ENV.start_at([13, 3, 94, 155, 174, 198])
     state = state._replace(possible=bitset.single(4, 7) | bitset.single(13, 7), player=jnp.int32(1))
-    agent = jaxgames.agent(ENV, "busters", "mcts", weighted=weighted)
+    agent = jaxgames.agent(ENV, "busters", "mcts")
     root, words = agent.root(ENV.view(state, "busters")), randomness.split(jnp.uint32(0), 10_000)
     drawn = jax.vmap(agent.simulator.sample, (None, 0))(root, words).state.stations[:, 0]
-    assert set(drawn.tolist()) == {4, 13} and abs((drawn == 4).mean() - share) < 0.02
+    assert set(drawn.tolist()) == {4, 13} and abs((drawn == 4).mean() - 0.5) < 0.02
 
 
 def test_a_buster_values_anothers_catch_less_than_its_own():

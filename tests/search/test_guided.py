@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import jaxgames
+from jaxgames.search.guided import GuidedSearch, KeptSearch, guided_search
 from tests import toy
 from tests.learn.test_dqn import Fixed, QAgent
 
@@ -47,3 +48,22 @@ def test_both_sides_of_ms_pacman_search_with_their_weights(side):
         jaxgames.match(env, *[a, other][::order], games=8) for a in (agent, "random")
     )
     assert order * searched.mean > order * random.mean
+
+
+def test_kept_positions_give_the_tree_that_replaying_gives_where_there_is_no_chance():
+    env = toy.Nim(stones=20)
+    weights = valuing(env, 0.2, 0.8, 0.4), jaxgames.agent(env, "second", "perfect")
+    view = env.view(env.reset(KEY), "first")
+    kept, replayed = (
+        jax.jit(search(env, "first", weights=weights, depth=3, exploration=2).grow)(
+            view, np.uint32(0)
+        )
+        for search in (KeptSearch, GuidedSearch)
+    )
+    assert kept.size > 10 and np.array_equal(kept.visits, replayed.visits)
+    assert np.allclose(kept.totals, replayed.totals)
+
+
+def test_only_a_side_that_sees_everything_keeps_positions():
+    env = jaxgames.make("ghostbusters")
+    assert [guided_search(env, side) for side in env.sides] == [KeptSearch, GuidedSearch]
