@@ -39,7 +39,7 @@ def refinements(scale: float) -> None:
     """Each of Nijssen and Winands' refinements changed in turn, at a small budget."""
     changes = [{}, {"random_rollouts": True}, {"filtering": False}]
     own = {
-        "ghost": [{"epsilon": 0.0}],
+        "ghost": [{"epsilon": 0.0}, {"nearest": 0.0}],
         "busters": [{"epsilon": 0.1}, {"coalition": 0.0}],
     }
     for side in ENV.sides:

@@ -4,6 +4,8 @@ The heuristics and the filter are those of Nijssen and Winands (2012).
 """
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -35,7 +37,7 @@ class Policy:
         filtered = (state.player == GHOST) & wasted & ~bitset.is_empty(plain)
         return jnp.where(filtered, plain, moves), may_double
 
-    def action(self, state: State, word: jax.Array) -> jax.Array:
+    def action(self, state: State, to_nearest: jax.Array | None, word: jax.Array) -> jax.Array:
         """The mover's."""
 
         def of_ghost(_: jax.Array, state: State, word: jax.Array) -> jax.Array:
@@ -44,20 +46,30 @@ class Policy:
             cornered = may_double & (players.room(self.rules.board, state, move) == 1)
             return jnp.where(cornered, self.rules.board.moves + 1, move)
 
-        def of_buster(_: jax.Array, state: State, word: jax.Array) -> jax.Array:
-            return self.busters_move(state, word)
+        def of_buster(_: jax.Array, *args: Any) -> jax.Array:
+            return self.busters_move(*args)
 
         action = when(state.player == GHOST, of_ghost, jnp.int32(0), state, word)
-        return when(state.player != GHOST, of_buster, action, state, word)
+        return when(state.player != GHOST, of_buster, action, state, to_nearest, word)
 
     def ghosts_move(self, state: State, moves: jax.Array, word: jax.Array) -> jax.Array:
         """One of a set of moves."""
         return players.evade(self.rules, state, self._narrowed(moves, word), word)
 
-    def busters_move(self, state: State, word: jax.Array) -> jax.Array:
-        """A move, or the pass."""
-        moves = self._narrowed(self.rules.moves(state, state.player), word)
-        return players.chase(self.rules, self.rules.board.total_distance, state, moves, word)
+    def busters_move(
+        self, state: State, to_nearest: jax.Array | None, word: jax.Array
+    ) -> jax.Array:
+        """That of `chase_nearest` if `to_nearest` holds, and otherwise that of `chase_total`."""
+
+        def chase(distance: players.Distance, _: jax.Array, *args: Any) -> jax.Array:
+            return players.chase(self.rules, distance, *args)
+
+        board, action = self.rules.board, jnp.int32(0)
+        args = state, self._narrowed(self.rules.moves(state, state.player), word), word
+        if to_nearest is None:
+            return chase(board.total_distance, action, *args)
+        action = when(to_nearest, partial(chase, board.least_distance), action, *args)
+        return when(~to_nearest, partial(chase, board.total_distance), action, *args)
 
     def _narrowed(self, moves: jax.Array, word: jax.Array) -> jax.Array:
         """With chance epsilon, just one of the moves."""

@@ -17,6 +17,10 @@ def _epsilon_option(default: float) -> float:
     return option(default, "chance that an imagined player moves at random", 0, 1)
 
 
+def _nearest_option(default: float) -> float:
+    return option(default, "share of simulations whose busters play as chase_nearest", 0, 1)
+
+
 @dataclass(frozen=True)
 class GhostSearch(Search):
     """A tree of the ghost's moves, against busters that close in on the possible stations."""
@@ -27,6 +31,7 @@ class GhostSearch(Search):
     depth: int = depth_option(10)  # the horizon and two cards; a GPU pays for every level
     horizon: int = _horizon_option(8)
     epsilon: float = _epsilon_option(0.1)
+    nearest: float = _nearest_option(0.5)
     filtering: bool = option(True, "keep portal tokens for where they hide something")
     random_rollouts: bool = option(False, "play at random below the tree: quicker, and weaker")
 
@@ -37,7 +42,7 @@ class GhostSearch(Search):
 
     @property
     def simulator(self) -> GhostsSimulator:
-        return GhostsSimulator(self.policy, self.horizon, self.random_rollouts)
+        return GhostsSimulator(self.policy, self.horizon, self.random_rollouts, self.nearest)
 
 
 @dataclass(frozen=True)
@@ -47,8 +52,11 @@ class BustersSearch(GhostSearch):
     depth: int = depth_option(16)
     horizon: int = _horizon_option(4)
     epsilon: float = _epsilon_option(0.0)
+    nearest: float = _nearest_option(0.0)
     coalition: float = option(0.25, "what a buster loses if another makes the catch", 0, 1)
 
     @property
     def simulator(self) -> BustersSimulator:
-        return BustersSimulator(self.policy, self.horizon, self.random_rollouts, self.coalition)
+        return BustersSimulator(
+            self.policy, self.horizon, self.random_rollouts, self.nearest, self.coalition
+        )

@@ -25,6 +25,7 @@ class Hunt(NamedTuple):
     state: State
     first_round: jax.Array  # int32[] at the root
     searcher: jax.Array  # int32[] the player to move there
+    to_nearest: jax.Array | None  # bool[] the busters play as `chase_nearest`; None for never
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class GhostsSimulator(Playable[Hunt]):
     policy: Policy
     horizon: int  # rounds
     random_rollouts: bool
+    nearest: float  # the chance that a simulation's busters play as `chase_nearest`
     coalition: float = 0.0  # what a buster loses of its reward if another makes the catch
 
     @property
@@ -46,21 +48,25 @@ class GhostsSimulator(Playable[Hunt]):
         return self.rules.actions
 
     def sample(self, view: Any, word: jax.Array) -> Hunt:
-        return Hunt(view.known, view.known.round, view.known.player)
+        to_nearest = randomness.happens(randomness.nth(word, 0), self.nearest)
+        state = view.known
+        return Hunt(state, state.round, state.player, to_nearest if self.nearest else None)
 
     def options(self, position: Hunt) -> tuple[jax.Array, jax.Array]:
         return jnp.int32(0), self.rules.mask(*settled(self.policy.options(position.state)))
 
     def follow(self, position: Hunt, edge: jax.Array, word: jax.Array) -> Hunt:
-        def turn(state: State, index: jax.Array, word: jax.Array) -> State:
-            action = self.policy.busters_move(state, randomness.nth(word, index))
+        def turn(state: State, index: jax.Array, to_nearest: Any, word: jax.Array) -> State:
+            action = self.policy.busters_move(state, to_nearest, randomness.nth(word, index))
             return knowledge.play(self.rules, state, action)
 
         def replied(state: State) -> jax.Array:
             return (state.player == GHOST) | (state.ending != Ending.NONE)
 
         state = knowledge.play(self.rules, position.state, edge)
-        state = repeat(turn, state, word, until=replied, at_most=self.rules.busters)
+        state = repeat(
+            turn, state, position.to_nearest, word, until=replied, at_most=self.rules.busters
+        )
         return position._replace(state=state)
 
     def done(self, position: Hunt) -> jax.Array:
@@ -69,7 +75,8 @@ class GhostsSimulator(Playable[Hunt]):
 
     def rollout(self, position: Hunt, word: jax.Array) -> jax.Array:
         def turn(position: Hunt, index: jax.Array, word: jax.Array) -> Hunt:
-            action = self.policy.action(position.state, settled(randomness.nth(word, index)))
+            word = settled(randomness.nth(word, index))
+            action = self.policy.action(position.state, position.to_nearest, word)
             return position._replace(state=knowledge.play(self.rules, position.state, action))
 
         if self.random_rollouts:
@@ -97,10 +104,10 @@ class BustersSimulator(GhostsSimulator):
     """One tree for all the stations drawn. The ghost's edge is the token that it is seen to pay."""
 
     def sample(self, view: Any, word: jax.Array) -> Hunt:
-        state = view.known
+        hunt = super().sample(view, word)
+        state = hunt.state
         station = settled(bitset.choose(word, state.possible, self.rules.board.stations + 1))
-        state = state._replace(stations=state.stations.at[GHOST].set(station))
-        return Hunt(state, state.round, state.player)
+        return hunt._replace(state=state._replace(stations=state.stations.at[GHOST].set(station)))
 
     def options(self, position: Hunt) -> tuple[jax.Array, jax.Array]:
         state = position.state

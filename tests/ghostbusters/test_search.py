@@ -46,6 +46,6 @@ def test_a_buster_values_anothers_catch_less_than_its_own():
     assert np.array_equal(values, [[-1, 1], [-1, 0.5]])
 
 
-def test_the_searching_ghost_mostly_escapes_the_best_chasers():
-    ghost = jaxgames.agent(ENV, "ghost", "mcts", simulations=100)
-    assert jaxgames.match(ENV, ghost, "chase_total", games=60, seed=3).low > 0.4
+@pytest.mark.parametrize("busters", ["chase_total", "chase_nearest"])
+def test_the_searching_ghost_mostly_escapes_the_chasers(busters):
+    assert jaxgames.match(ENV, "mcts", busters, games=100, seed=3).low > 0.5
