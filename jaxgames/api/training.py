@@ -36,7 +36,7 @@ def train(
 
     `settings` are the fields of `Config`, and change those of one of the game's presets. `network`
     is a Flax module that maps one observation to values shaped like the side's mask. `start` is a
-    trained agent whose weights to begin with. With `out`, the run is written to that new folder,
+    trained agent whose network to begin with. With `out`, the run is written to that new folder,
     and `resume` takes it up again from its newest checkpoint.
     """
     from jaxgames.learn import run
@@ -99,12 +99,12 @@ def _parts(
     start: Any = None,
     **settings: Any,
 ) -> tuple["QAgent", list[Agent], Config]:
-    from jaxgames.learn.agent import starting_from, untrained
+    from jaxgames.learn.agent import settings_of, starting_from, untrained
 
-    config = Config.of(env, side, preset, settings)
-    player = untrained(env, side, config, network)
     if isinstance(start, str | os.PathLike):
         start = agent(env, side, start, **({"network": network} if network else {}))
+    config = Config.of(env, side, preset, ({} if start is None else settings_of(start)) | settings)
+    player = untrained(env, side, config, network)
     player = player if start is None else starting_from(player, start)
     return player, _opponents(env, side, opponent), config
 

@@ -115,10 +115,18 @@ def untrained(env: Env[Any], side: str, config: Config, network: nn.Module | Non
     return QAgent(env, side, encoding, network, None, config.reward, config.discount, each)
 
 
-def starting_from(learner: QAgent, trained: Any) -> QAgent:
-    """The learner with another agent's weights, which may be from a variant of the game."""
+def settings_of(trained: Any) -> dict[str, Any]:
+    """The settings under which `untrained` gives the form of this agent."""
     if not isinstance(trained, QAgent):
         raise ValueError(f"start must be a trained agent or its path, got {trained!r}")
+    settings = {"encoding": trained.encoding, "network_each": trained.network_each}
+    if isinstance(design := getattr(trained.network, "design", None), Design):
+        settings |= {"hidden": design.hidden, "layer_norm": design.layer_norm}
+    return settings
+
+
+def starting_from(learner: QAgent, trained: QAgent) -> QAgent:
+    """The learner with another agent's weights, which may be from a variant of the game."""
     weights = jax.eval_shape(learner.fresh_weights, jax.random.key(0))
     ours, theirs = (
         (agent.side, agent.encoding, [leaf.shape for leaf in jax.tree.leaves(leaves)])

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import jaxgames
+from jaxgames.api import training
 from jaxgames.core import randomness
 from jaxgames.core.progress import Progress
 from jaxgames.learn import dqn, spread
@@ -208,6 +209,14 @@ def test_a_run_can_stop_by_games_and_start_from_another():
     chex.assert_trees_all_close(second.agent, first.agent, atol=1e-5)
     with pytest.raises(ValueError, match="start has the side, encoding and shapes"):
         jaxgames.train(toy.Nim(), "first", start=first.agent, hidden=(3,))
+
+
+@pytest.mark.parametrize("game", ["ms_pacman", "ghostbusters", "scotland_yard"])
+def test_a_start_brings_the_form_of_its_network(game):
+    env = jaxgames.make(game)
+    for side in env.sides:
+        begun = training.learner(env, side, "random", start="dqn").agent
+        chex.assert_trees_all_equal(begun.weights, jaxgames.agent(env, side, "dqn").weights)
 
 
 def test_another_seed_or_length_compiles_no_new_program(caplog):
