@@ -92,6 +92,7 @@ def test_marks_and_lines_place_the_players_alike(tmp_path):
         ("l 7 tunel\n" + BOARD, "line 1: a station is a number"),
         ("starting 1 2 3 4 5 6\n" + BOARD, "line 1: expected two stations and a kind"),
         ("XXXXXXXXX\n" + MAZE, "line 1: unknown sign 'x'"),
+        ("Ring of 20\n" + BOARD, "line 1: .* if this line is a title, remove it"),
         (BOARD + "#N/A 2 walk", "line 17: a station is a number"),
         (BOARD * 10**4, "too long for a board"),
     ],
@@ -100,6 +101,10 @@ def test_marks_and_lines_place_the_players_alike(tmp_path):
 def test_a_fault_is_refused_with_its_line(tmp_path, text, message):
     with pytest.raises(ValueError, match=message):
         made(tmp_path, text)
+
+
+def test_a_note_may_follow_a_passage(tmp_path):
+    assert made(tmp_path, BOARD + "2 8 walk # or 9") == made(tmp_path, BOARD + "2 8 walk")
 
 
 def test_weights_for_another_board_are_refused(tmp_path):

@@ -29,6 +29,8 @@ def agent(env: Env[Any], side: str, name: Name, /, **options: Any) -> Agent:
         model = options.pop("model", "dqn" if is_trained(env) else scripted(env, other)[0])
         options["weights"] = resolved(env, side, options["weights"]), resolved(env, other, model)
         return build("mcts with weights", guided_search(env, side), env, side, options=options)
+    if name == "mcts" and "model" in options:
+        raise ValueError("mcts takes a model only with weights, as in weights=dqn")
     if isinstance(name, str) and name in factories:
         return as_agent(env, side, build(name, factories[name], env, side, options=options))
     if not Path(name).expanduser().is_file() and not Path(name).expanduser().is_dir():

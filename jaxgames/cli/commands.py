@@ -15,7 +15,7 @@ import tyro
 from tyro.conf import Positional
 
 import jaxgames
-from jaxgames.cli.specs import make_agent, make_env
+from jaxgames.cli.specs import make_agent, make_env, spelled
 from jaxgames.core.options import one_of, options_of, whole_number
 from jaxgames.learn.config import Config
 
@@ -72,11 +72,14 @@ class Tournament:
     """the seed of every match"""
     out: Path | None = None
     """the folder for the CSV and the heat map; the same command carries on where it stopped"""
+    typed: tyro.conf.Suppress[tuple[str, ...]] = ()  # the names of the flags that were given
 
     def __call__(self) -> None:
         from jaxgames.registry import scripted
 
         env, entrants = make_env(self.game), []
+        for side in {"pacman", "ghosts", "ghost", "busters"}.intersection(self.typed):
+            env.side_index(side)  # --ghosts for --ghost would name the other side
         for side, specs in zip(env.sides, (self.agents0, self.agents1), strict=True):
             quick = scripted(env, side)[::-1]
             entrants.append({spec: make_agent(env, side, spec) for spec in specs or quick})
@@ -166,8 +169,8 @@ class Watch:
     """also write the recording to this file"""
 
     def __call__(self) -> None:
-        recorded, given = Path(self.game).is_file(), [bool(self.agent0), bool(self.agent1)]
-        if given != [not recorded] * 2:
+        recorded = Path(self.game).is_file() or self.game.lower().endswith(".npz")
+        if [bool(self.agent0), bool(self.agent1)] != [not recorded] * 2:
             raise ValueError(
                 f"watch takes a game and two agents, or the file of a recording; got {self.game}"
             )
@@ -214,7 +217,7 @@ class Play:
         side, save = self.side or env.sides[0], self.save and _writable(self.save, ".npz")
         ways = {"pacman": arcade.play, "ghost": prompts.play, "busters": prompts.play}
         other = env.sides[1 - env.side_index(side)]
-        play = ways[one_of("side for a person", side, ways)]
+        play = ways[one_of("side for a person", side, [s for s in ways if s in env.sides])]
         opponent = make_agent(env, other, self.opponent or scripted(env, other)[0])
         game = LiveGame(env, side, opponent, self.seed)
         try:
@@ -308,7 +311,7 @@ def _options(factory: object, indent: int) -> list[str]:
     helps = {each.name: each.metadata.get("help", "") for each in fields}
     defaults = options_of(factory) if callable(factory) else {}
     return [
-        f"{' ' * indent}{f'{name}={default}':24}{helps.get(name, '')}"
+        f"{' ' * indent}{f'{name}={spelled(default)}':23} {helps.get(name, '')}"
         for name, default in defaults.items()
     ]
 

@@ -44,10 +44,16 @@ def parse(spec: str) -> tuple[str, dict[str, Any]]:
         key, equals, text = (part.strip() for part in setting.partition("="))
         if not equals or key in options:
             raise ValueError(
-                f"expected {name}:option=value,... with each option once, got {spec!r}"
+                f"expected {name}:option=value,... with each option once and lists as 1+2, "
+                f"got {spec!r}"
             )
         options[key] = _value(text)
     return name.strip(), options
+
+
+def spelled(value: Any) -> str:
+    """An option's value as it would be typed."""
+    return "+".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
 def _value(text: str) -> Any:

@@ -24,7 +24,8 @@ class Sheet(NamedTuple):
         try:
             yield
         except ValueError as error:
-            raise ValueError(f"{self.source}, line {number}: {error}") from None
+            advice = "; if this line is a title, remove it" * (number == next(iter(self.rows)))
+            raise ValueError(f"{self.source}, line {number}: {error}{advice}") from None
 
 
 def read_sheet(given: Any, kind: str) -> Sheet:

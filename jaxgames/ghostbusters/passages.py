@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from jaxgames.core.options import one_of
@@ -54,10 +55,10 @@ def read_passages(given: Any) -> Passages:
         lines.setdefault(int(word), number)
         return int(word)
 
-    for number, cells in sheet.rows.items():
+    for number, row in sheet.rows.items():
         with sheet.line(number):
-            match cells:
-                case [first, *_] if first == "#" or (not lines and _is_heading(cells)):
+            match cells := list(takewhile(lambda cell: cell != "#", row)):  # #N/A is no note
+                case _ if not cells or (not lines and _is_heading(cells)):
                     pass
                 case ["start" | "starts" | "start:", *words] if words and words[0].isdecimal():
                     starts.update(map(station, words))

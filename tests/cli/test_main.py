@@ -55,7 +55,7 @@ def test_a_tournament_prints_its_table_and_saves_it(run, tmp_path):
 def test_agents_lists_names_and_options(run):
     _, out, _ = run("agents")
     assert all(
-        word in out for word in ("cautious", "chase_total", "simulations=", "level_limit=2000")
+        word in out for word in ("cautious", "chase_total", "simulations=", "=3+8+13+18+24 ")
     )
 
 
@@ -85,7 +85,10 @@ def test_agents_lists_names_and_options(run):
         ("train ghostbusters --resume", "--out"),
         ("watch ms_pacman cautious", "a game and two agents"),
         ("watch ms_pacman cautious legacy --out notes.txt", "a .gif file"),
-        ("play ms_pacman --side ghosts", "choose from pacman"),
+        ("tournament ghostbusters --ghosts dqn", "choose from ghost, busters"),
+        ("match ghostbusters mcts:model=dqn random", "only with weights"),
+        ("match ghostbusters:reveal_rounds=3,8 random random", "1+2"),
+        ("play ms_pacman --side ghosts", "choose from pacman\n"),
         ("bench --only nothing", "step"),
     ],
 )
@@ -93,6 +96,11 @@ def test_a_mistake_gets_one_line_that_says_what_is_valid(run, line, valid, tmp_p
     status, out, err = run(line)
     assert status == 2 and not out and len(err.splitlines()) == 1 and valid in err
     assert not list(tmp_path.iterdir())
+
+
+def test_a_missing_recording_is_named(run):
+    status, _, err = run("watch nothing.npz")
+    assert status == 1 and "No such file" in err and "nothing.npz" in err
 
 
 def test_help_does_not_wait_for_jax():
