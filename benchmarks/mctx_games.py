@@ -85,7 +85,7 @@ def speed(scene: Scene, games: int) -> None:
         ours = jaxgames.agent(env, side, "mcts", simulations=size, **options)
         own, theirs = watches(scene, ours, "muzero", size)
         pairs.compare(f"{scene.name} {leaves} {size}", own, "mctx", theirs, pairs=3)
-        if size == 64:  # no search with these leaves can be quicker than this
+        if size == 64:  # about the most that a search with these leaves can reach
             root = partial(jax.jit(functions_like(ours).root), None, keys(1)[0])
             alone = Work(partial(root, scene.views(TREES, side)), lambda _: TREES)
             pairs.compare("  its leaves alone", Stopwatch(alone), "mctx", theirs, pairs=3)
