@@ -14,7 +14,8 @@ def test_each_side_of_each_game_has_a_file_under_a_megabyte():
 @pytest.mark.parametrize(
     ("game", "agents", "games", "low", "high"),
     [
-        ("ghostbusters", ("dqn", "chase_total"), 500, 0.85, 1),
+        ("ghostbusters", ("dqn", "chase_total"), 500, 0.88, 1),
+        ("ghostbusters", ("dqn", "chase_nearest"), 500, 0.86, 1),
         ("ghostbusters", ("evade", "dqn"), 500, 0, 0.02),
         ("ms_pacman", ("dqn", "legacy"), 16, 30_000, 200_000),
         ("ms_pacman", ("cautious", "dqn"), 16, 0, 12_000),

@@ -24,7 +24,16 @@ SHARED = {
     "resume": True,
 }
 LATER = SHARED | {"learning_rate": 8e-4, "final_learning_rate": 5e-5, "final_epsilon": 0.002}
-POLISH = {"batch_size": 1024, "updates": 1, "replay_size": 2**20, "epsilon": 0.01, "n_step": 2}
+POLISH = {
+    "batch_size": 1024,
+    "updates": 1,
+    "replay_size": 2**20,
+    "epsilon": 0.003,
+    "final_epsilon": 0.0005,
+    "final_learning_rate": 2e-5,
+    "target_rate": 0.03,
+    "discount": 0.998,  # a late catch loses the game as surely as an early one
+}
 GHOST = {"chunk": 16, "n_step": 3, "discount": 0.99}
 BUSTERS = {"chunk": 48, "n_step": 10, "discount": 0.985}
 
@@ -55,7 +64,7 @@ def broaden(env: jaxgames.Env, agents: dict, chunks: float, out: Path) -> dict:
 
 def polish(env: jaxgames.Env, agents: dict, chunks: float, out: Path) -> dict:
     """Most of what is left to gain is lost in noise, so take larger batches and smaller steps."""
-    opponents = ["chase_nearest"] * 11 + ["chase_total"] * 3 + ["random", agents["busters"]]
+    opponents = ["chase_nearest"] * 12 + ["chase_total"] * 3 + ["random"]
     settings = LATER | lasting(GHOST, chunks) | POLISH
     run = jaxgames.train(env, "ghost", opponents, start=agents["ghost"], out=out, **settings)
     return agents | {"ghost": run.agent}
@@ -75,7 +84,7 @@ def main(out: Path, scale: float = 1.0) -> None:
         variant = jaxgames.make(game)
         agents = duel(variant, agents, duels * scale, out / f"{game}-duel")
         agents = trained[game] = broaden(variant, agents, rest * scale, out / f"{game}-broaden")
-    trained[env.name] = polish(env, trained[env.name], 1300 * scale, out / "ghostbusters-polish")
+    trained[env.name] = polish(env, trained[env.name], 2400 * scale, out / "ghostbusters-polish")
     for game, agents in trained.items():
         for side, agent in agents.items():
             weights.save(agent, out / f"{game}-{side}.safetensors")
