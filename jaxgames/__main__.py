@@ -1,8 +1,6 @@
 """`python -m jaxgames` is the `jaxgames` command."""
 
-import sys
-
-from jaxgames.cli.main import main
+from jaxgames.cli.main import console
 
 if __name__ == "__main__":
-    sys.exit(main())
+    console()

@@ -45,8 +45,10 @@ def pettingzoo_env(
     """An agent for each player: a parallel env if they move at once, and otherwise one in turns."""
     with extra("pettingzoo"):
         from jaxgames.adapters.multi_agent import Parallel, Players, TurnBased
+    from jaxgames.adapters.resident import placed
 
-    players = Players(game, encoding, render_mode, options)
+    with placed(None):
+        players = Players(game, encoding, render_mode, options)
     return (Parallel if players.env.simultaneous else TurnBased)(players)
 
 

@@ -6,7 +6,7 @@ much as the step. So the leaves of a state travel joined, one array for each typ
 
 import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -14,8 +14,29 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxgames.core.batching import in_one_kernel
+from jaxgames.core.gpu_memory import allocate_on_demand
 
 Transition = Callable[..., tuple[Any, Any]]  # gives the new state, and arrays for the host
+
+
+@contextlib.contextmanager
+def placed(games: int | None) -> Iterator[None]:
+    """Make new arrays on the device that steps one game, or a batch of so many.
+
+    The trainer on the other side of an adapter may want the GPU too, so JAX reserves none of it.
+    """
+    allocate_on_demand()
+    device = _device_for(games)
+    with jax.default_device(device) if device else contextlib.nullcontext():
+        yield
+
+
+def _device_for(games: int | None) -> Any:
+    """Return the CPU for one game, where a GPU's launches would outlast the step, or else None."""
+    if games is None:
+        with contextlib.suppress(RuntimeError):  # JAX_PLATFORMS may leave the CPU out
+            return jax.local_devices(backend="cpu")[0]
+    return None
 
 
 class Resident:
@@ -28,10 +49,8 @@ class Resident:
         self._specs, self._structure = jax.tree.flatten(
             jax.eval_shape(reset, jax.random.key(0, impl="threefry2x32"))[0]
         )
-        device = None
-        if games is None:  # a GPU would spend longer on launches than a CPU on the whole step
-            with contextlib.suppress(RuntimeError):
-                device = jax.sharding.SingleDeviceSharding(jax.local_devices(backend="cpu")[0])
+        device = _device_for(games)
+        sharding = device and jax.sharding.SingleDeviceSharding(device)
 
         def compiled(function: Transition) -> Transition:
             def joining(*args: Any) -> Any:
@@ -39,7 +58,7 @@ class Resident:
                 return self._join(state), shown
 
             alone = in_one_kernel(joining) if fusable else joining
-            return jax.jit(alone if games is None else jax.vmap(joining), out_shardings=device)
+            return jax.jit(alone if games is None else jax.vmap(joining), out_shardings=sharding)
 
         self._reset = compiled(
             lambda key: reset(jax.random.wrap_key_data(key, impl="threefry2x32"))

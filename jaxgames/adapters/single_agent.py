@@ -10,7 +10,7 @@ from gymnasium.spaces import Discrete, MultiDiscrete
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from jaxgames.adapters.resident import Resident, started
+from jaxgames.adapters.resident import Resident, placed, started
 from jaxgames.adapters.setup import versus_of
 from jaxgames.adapters.spaces import box, checked_action, checked_mode
 from jaxgames.core import randomness
@@ -102,7 +102,8 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
         **options: Any,
     ) -> None:
         self.render_mode = checked_mode(render_mode)
-        self._game = _Games(None, game, side, opponent, **options)
+        with placed(None):
+            self._game = _Games(None, game, side, opponent, **options)
         self.observation_space = self._game.observation_space
         self.action_space = self._game.action_space
 
@@ -143,7 +144,8 @@ class GymnasiumVectorEnv(VectorEnv[Any, Any, Any]):
     ) -> None:
         self.num_envs = whole_number("num_envs", num_envs, 1, 2**20)
         self.render_mode = checked_mode(render_mode)
-        self._games = _Games(self.num_envs, game, side, opponent, **options)
+        with placed(self.num_envs):
+            self._games = _Games(self.num_envs, game, side, opponent, **options)
         self.single_observation_space = self._games.observation_space
         self.single_action_space = self._games.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)

@@ -7,14 +7,16 @@ import os
 import re
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import tyro
 
 import jaxgames
 from jaxgames.cli.commands import Agents, Bench, Match, Play, Tournament, Train, Watch
+from jaxgames.core.gpu_memory import allocate_on_demand
 from jaxgames.core.options import one_of
 
 COMMANDS: dict[str, Any] = {
@@ -27,23 +29,62 @@ COMMANDS: dict[str, Any] = {
     "bench": Bench,
 }
 
+# These fill a GPU, and reserving its memory at the start keeps that from fragmenting.
+_PREALLOCATING = ("train", "bench")
+
+# The statuses that a shell gives to a program ended by SIGINT and by SIGPIPE.
+_INTERRUPTED = 128 + signal.SIGINT
+_BROKEN_PIPE = 128 + 13
+
+_SECONDS_TO_DISCONNECT = 2
+
+
+def console() -> NoReturn:
+    """Run the command line, and end the process with the command's status.
+
+    After Ctrl-C or a broken pipe the command has cleaned up, so the process ends at once. A normal
+    exit would wait for any thread that is still inside XLA, and write to the broken pipe again.
+    """
+    status = main()
+    if status not in (_INTERRUPTED, _BROKEN_PIPE):
+        sys.exit(status)
+    try:
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(OSError):
+                stream.flush()
+        if os.environ.get("JAXGAMES_COORDINATOR"):
+            _disconnect()
+    finally:
+        os._exit(status)
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command, and give its exit status."""
+    """Run a command, and return its exit status."""
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    if name in ("-h", "--help", "--version"):
-        print(jaxgames.__version__ if name == "--version" else _overview())
-        return 0
     try:
-        command = _parse(name, rest)
-        _start_jax()
-        command()
+        try:
+            _run(name, rest)
+        finally:
+            sys.stdout.flush()  # a write that fails must do so here, and not as Python exits
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        return _BROKEN_PIPE
     except (ValueError, OSError) as error:
         print(f"jaxgames: {error}", file=sys.stderr)
         return 2 if isinstance(error, ValueError) else 1
     except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+        return _INTERRUPTED
     return 0
+
+
+def _run(name: str, arguments: list[str]) -> None:
+    if name in ("-h", "--help", "--version"):
+        print(jaxgames.__version__ if name == "--version" else _overview())
+        return
+    command = _parse(name, arguments)
+    if name not in _PREALLOCATING:
+        allocate_on_demand()
+    _start_jax()
+    command()
 
 
 def _overview() -> str:
@@ -87,25 +128,44 @@ def _flags(command: Any) -> list[str]:
 
 
 def _start_jax() -> None:
-    """Keep compiled programs between runs, and join the other processes if there are any."""
+    """Join the other processes if there are any, and otherwise keep compiled programs on disk.
+
+    Only the first process writes to JAX's cache, so on disks that are not shared it alone would
+    skip a compilation, and the others would wait for it there for ever.
+    """
     import jax
 
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "jaxgames")
-    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        jax.config.update("jax_compilation_cache_dir", str(cache))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     if address := os.environ.get("JAXGAMES_COORDINATOR"):
-        if not {"JAXGAMES_PROCESSES", "JAXGAMES_PROCESS"} <= set(os.environ):
-            raise ValueError(
-                "JAXGAMES_COORDINATOR needs JAXGAMES_PROCESSES and JAXGAMES_PROCESS too"
-            )
-        # The libraries that connect processes write to descriptor 1, which is for results.
-        sys.stdout = os.fdopen(os.dup(1), "w")
-        os.dup2(2, 1)
-        jax.distributed.initialize(
-            address,
-            num_processes=int(os.environ["JAXGAMES_PROCESSES"]),
-            process_id=int(os.environ["JAXGAMES_PROCESS"]),
-            coordinator_bind_address=address,
-            cluster_detection_method="deactivate",
-        )
+        _connect(address)
+    elif "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "jaxgames")
+        jax.config.update("jax_compilation_cache_dir", str(cache))
+
+
+def _connect(address: str) -> None:
+    """Join the processes whose coordinator is at `address`."""
+    import jax
+
+    if not {"JAXGAMES_PROCESSES", "JAXGAMES_PROCESS"} <= set(os.environ):
+        raise ValueError("JAXGAMES_COORDINATOR needs JAXGAMES_PROCESSES and JAXGAMES_PROCESS too")
+    # The libraries that connect processes write to descriptor 1, which is for results.
+    sys.stdout = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    jax.distributed.initialize(
+        address,
+        num_processes=int(os.environ["JAXGAMES_PROCESSES"]),
+        process_id=int(os.environ["JAXGAMES_PROCESS"]),
+        # JAX's own default would listen on every interface.
+        coordinator_bind_address=os.environ.get("JAX_COORDINATOR_BIND_ADDRESS") or address,
+        cluster_detection_method="deactivate",
+    )
+
+
+def _disconnect() -> None:
+    """Leave together with the other processes if they are stopping too, so that none aborts."""
+    import jax
+
+    leaving = threading.Thread(target=jax.distributed.shutdown, daemon=True)
+    leaving.start()
+    leaving.join(_SECONDS_TO_DISCONNECT)
