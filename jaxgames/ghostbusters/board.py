@@ -7,7 +7,6 @@ destination and token, then those paid with a portal token. All sets are bit set
 
 import functools
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 from jaxgames.core import bitset
 from jaxgames.core.graph import UNREACHABLE, distances
 from jaxgames.core.table import Table
+from jaxgames.ghostbusters.london import london
 from jaxgames.ghostbusters.passages import MOST_PASSAGES, MOST_STATIONS, Passages, read_passages
 from jaxgames.ghostbusters.tokens import KINDS, NO_TOKEN, ORDINARY, PORTAL
 
@@ -48,7 +48,7 @@ class Board:
 
     def as_option(self) -> str | None:
         """What `load_board` makes this board from, with no need of its file."""
-        return None if self.passages == _london() else self.passages.as_text()
+        return None if self.passages == london() else self.passages.as_text()
 
     def total_distance(self, station: jax.Array, others: jax.Array) -> jax.Array:
         """The sum of the distances from a station to those of a set."""
@@ -61,12 +61,7 @@ class Board:
 
 def load_board(given: Any = None) -> Board:
     """The board of a file; by default the 199 stations of Scotland Yard's map."""
-    return _tables(_london() if given is None else read_passages(given))
-
-
-@functools.cache
-def _london() -> Passages:
-    return read_passages(Path(__file__).parent / "data" / "london.txt")
+    return _tables(london() if given is None else read_passages(given))
 
 
 @functools.cache

@@ -1,6 +1,6 @@
 """Ghostbusters behind the `Env` contract."""
 
-import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -11,13 +11,15 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from jaxgames.core import bitset, randomness
+from jaxgames.core.arguments import check_fields, check_view
 from jaxgames.core.batching import game_by_game
 from jaxgames.core.control import when
 from jaxgames.core.encoding import Encoding
 from jaxgames.core.env import ActionSpec, Env, TimeStep, View, as_action, check_unbatched, known
 from jaxgames.core.options import check_options, map_option, one_of, option
-from jaxgames.ghostbusters import features, knowledge, observations, training
+from jaxgames.ghostbusters import features, knowledge, london, observations, training
 from jaxgames.ghostbusters.board import UNKNOWN, Board, load_board
+from jaxgames.ghostbusters.deal import check_playable, deal
 from jaxgames.ghostbusters.rules import GHOST, Ending, Rules, State
 from jaxgames.ghostbusters.tokens import KINDS, MOST, NO_TOKEN, PORTAL
 
@@ -62,12 +64,12 @@ class Ghostbusters(Env[State]):
     sides = ("ghost", "busters")
     encodings = {
         "moves": Encoding(
-            lambda env, view: features.survey(env.rules, view),
+            lambda env, view: features.survey(env.rules, env._one_view(view)),
             lambda env, surveyed, action: features.describe(env.board, surveyed, action),
             fusable=True,
         ),
-        "vector": Encoding(lambda env, view: observations.vector(env.rules, view.known)),
-        "report": Encoding(lambda env, view: observations.report(env.rules, view)),
+        "vector": Encoding(lambda env, view: observations.vector(env.rules, env._one_game(view))),
+        "report": Encoding(lambda env, view: observations.report(env.rules, env._one_view(view))),
     }
     rewards = training.REWARDS
     presets = training.PRESETS
@@ -84,8 +86,7 @@ class Ghostbusters(Env[State]):
         for kind, own, each in zip(KINDS, self.ghost_tokens, self.buster_tokens, strict=False):
             if (total := own + self.busters * each) > MOST:
                 raise ValueError(f"there are {total} {kind} tokens in all, and the most is {MOST}")
-        if (starts := len(self.board.starts.array)) <= self.busters:
-            raise ValueError(f"{starts} start stations are too few for {self.busters + 1} players")
+        check_playable(self.rules)
 
     @cached_property
     def rules(self) -> Rules:
@@ -115,9 +116,7 @@ class Ghostbusters(Env[State]):
 
     @jax.jit
     def reset(self, key: jax.Array) -> State:
-        starts = len(self.board.starts.array)
-        dealt = randomness.sample(randomness.word(key), starts, 1 + self.rules.busters)
-        return self._begin(self.board.starts[dealt])
+        return self._begin(deal(self.rules, randomness.word(key)))
 
     def start_at(self, stations: ArrayLike | list[int] | tuple[int, ...]) -> State:
         """A new game with the ghost and the busters on these stations, in that order.
@@ -128,7 +127,11 @@ class Ghostbusters(Env[State]):
         array = jnp.asarray(stations)
         valid = array.shape == (players,) and jnp.issubdtype(array.dtype, jnp.integer)
         if valid and not isinstance(array, jax.core.Tracer):
-            valid = len({s for s in np.asarray(stations).tolist() if 1 <= s <= last}) == players
+            given = set(np.asarray(stations).tolist())
+            unused = set(range(1, last)) - set(self.board.passages.numbers)
+            if given & unused:
+                raise ValueError(f"this board has no station {min(given & unused)}: {stations}")
+            valid = sum(1 <= station <= last for station in given) == players
         if not valid:
             raise ValueError(f"expected {players} different stations from 1 to {last}: {stations}")
         return self._begin(array.astype(jnp.int32))
@@ -151,7 +154,8 @@ class Ghostbusters(Env[State]):
 
     @jax.jit
     def step(self, state: State, action: jax.Array, key: jax.Array) -> tuple[State, TimeStep]:
-        live = ~self.done(state)
+        check_fields(self.name, state, State._fields)
+        live = ~self.done(self._one_game(state))
         after = game_by_game(live, self._turn, state, as_action(action, ()))
         ghost_reward = jnp.where(live, jnp.sign(after.ending), 0)
         return after, TimeStep(
@@ -177,21 +181,21 @@ class Ghostbusters(Env[State]):
 
     @jax.jit
     def legal_actions(self, state: State | View[State]) -> jax.Array:
-        game = known(state)
+        game = self._one_game(state)
         turn = self.to_move(game)
         on_turn = turn[self.side_index(state.side)] if isinstance(state, View) else turn.any()
         moves, may_double = self.rules.options(game)
         return self.rules.mask(jnp.where(on_turn, moves, 0), on_turn & may_double)
 
     def done(self, state: State | View[State]) -> jax.Array:
-        return known(state).ending != Ending.NONE
+        return self._games(state).ending != Ending.NONE
 
     def score(self, state: State | View[State]) -> jax.Array:
-        return (known(state).ending > 0).astype(jnp.int32)
+        return (self._games(state).ending > 0).astype(jnp.int32)
 
     def to_move(self, state: State | View[State]) -> jax.Array:
-        check_unbatched(known(state).player)
-        return ~self.done(state) & ((known(state).player == GHOST) == np.array([True, False]))
+        is_ghosts_turn = self._one_game(state).player == GHOST
+        return ~self.done(state) & (is_ghosts_turn == np.array([True, False]))
 
     def action_spec(self, side: str) -> ActionSpec:
         self.side_index(side)
@@ -209,9 +213,11 @@ class Ghostbusters(Env[State]):
         return self.busters if self.side_index(side) else 1
 
     def member(self, view: View[State]) -> jax.Array:
-        return jnp.clip(view.known.player - 1, 0, self.members(view.side) - 1)
+        return jnp.clip(self._games(view).player - 1, 0, self.members(view.side) - 1)
 
     def view(self, state: State, side: str) -> View[State]:
+        check_fields(self.name, state, State._fields)
+        state = self._games(state)
         if one_of("side", side, self.sides) == "ghost":
             return View(side, state)
         is_buster = np.arange(1 + self.rules.busters) != GHOST
@@ -220,7 +226,7 @@ class Ghostbusters(Env[State]):
     @jax.jit
     def sample_state(self, view: View[State], key: jax.Array) -> State:
         """For the busters, the ghost is put on one of the possible stations, uniformly."""
-        state = view.known
+        state = self._one_view(view).known
         if view.side == "ghost":
             return state
 
@@ -244,7 +250,11 @@ class Ghostbusters(Env[State]):
         return self.board.passages.passages
 
     def weights_need(self) -> str:
-        return "board " + hashlib.sha256(repr(self.terrain).encode()).hexdigest()[:12]
+        return london.weights_need(self.board.passages)
+
+    def weights_mismatch(self, need: str, options: Mapping[str, Any]) -> str:
+        """Say why weights stored with this need and these game options do not fit, or return ""."""
+        return london.weights_mismatch(self.board.passages, need, options.get("board"))
 
     def opening(self, state: State) -> Any:
         return {"stations": state.stations.tolist()}
@@ -259,16 +269,22 @@ class Ghostbusters(Env[State]):
 
     def positions(self, state: State | View[State]) -> jax.Array:
         """int32[6]: the stations, the ghost's first. The busters' view has 0 there."""
-        return known(state).stations
+        return self._games(state).stations
 
     def possible_stations(self, state: State | View[State]) -> jax.Array:
         """bool[199], station 1 first: where the ghost can be, given what the busters have seen."""
-        return bitset.unpack(known(state).possible, self.board.stations + 1)[..., 1:]
+        return bitset.unpack(self._games(state).possible, self.board.stations + 1)[..., 1:]
 
     @jax.jit
     def encode_move(self, state: State | View[State], station: int, token: int) -> jax.Array:
         """The mover's action that goes to `station` and pays `token`; -1 if there is none."""
-        origin = known(state).stations[known(state).player]
+        game = self._one_game(state)
+        if jnp.ndim(station) or jnp.ndim(token):
+            shapes = f"{jnp.shape(station)} and {jnp.shape(token)}"
+            raise ValueError(
+                f"expected one station and one token, got a batch of shapes {shapes}; use jax.vmap"
+            )
+        origin = game.stations[game.player]
         fits = (self.board.destination[origin] == station) & (self.board.token[origin] == token)
         return jnp.where(fits.any() & (station != UNKNOWN), fits.argmax(), -1).astype(jnp.int32)
 
@@ -278,11 +294,44 @@ class Ghostbusters(Env[State]):
 
         A pass or a double-move card gives (own station, -1).
         """
-        origin = known(state).stations[known(state).player]
+        game = self._one_game(state)
+        if not jnp.issubdtype(jnp.result_type(action), jnp.integer):
+            raise ValueError(f"an action is an integer, got {jnp.result_type(action)}")
+        origin = game.stations[game.player]
         in_range = (action >= 0) & (action < self.rules.actions)
         move = jnp.minimum(action, self.pass_action)
         station, token = self.board.destination[origin, move], self.board.token[origin, move]
         return jnp.where(in_range, station, UNKNOWN), jnp.where(in_range, token, NO_TOKEN)
+
+    def _games(self, state: State | View[State]) -> State:
+        """Return the state of one game or a batch, and refuse that of another game or variant."""
+        game = known(state)
+        check_fields(self.name, game, State._fields)
+        if (game.cards is None) == bool(self.double_moves):
+            source = (
+                "without double moves, such as ghostbusters"
+                if self.double_moves
+                else "with double moves, such as scotland_yard"
+            )
+        elif (players := game.stations.shape[-1]) != 1 + self.busters:
+            source = f"with {players - 1} busters, not {self.busters}"
+        elif game.possible.shape[-1] != self.board.spread.array.shape[-1]:
+            source = "on another board"
+        else:
+            return game
+        raise ValueError(f"this {self.name} env was given the state of a game {source}")
+
+    def _one_game(self, state: State | View[State]) -> State:
+        """Return the state as `_games` does, and refuse a batch too."""
+        game = self._games(state)
+        check_unbatched(game.player)
+        return game
+
+    def _one_view(self, view: View[State]) -> View[State]:
+        """Return the view, if it is a view of one game of this env."""
+        self._one_game(view)
+        check_view(view, self.sides)
+        return view
 
 
 @dataclass(frozen=True)

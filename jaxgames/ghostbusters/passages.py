@@ -28,6 +28,11 @@ class Passages:
     source: str = field(compare=False)
     lines: dict[int, int] = field(compare=False)  # the first that names each station
 
+    @property
+    def numbers(self) -> list[int]:
+        """The numbers of the stations, in order. There may be gaps between them."""
+        return sorted({station for passage in self.passages for station in passage[:2]})
+
     def error(self, station: int, message: str) -> ValueError:
         """An error that names a station and its line."""
         return ValueError(f"{self.source}, line {self.lines[station]}: station {station} {message}")

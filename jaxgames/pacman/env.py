@@ -9,18 +9,20 @@ import jax
 import jax.numpy as jnp
 
 from jaxgames.core import bitset, randomness
+from jaxgames.core.arguments import check_fields, check_view
 from jaxgames.core.batching import fused, game_by_game
 from jaxgames.core.encoding import Encoding
 from jaxgames.core.env import ActionSpec, Env, TimeStep, View, as_action, check_unbatched, known
 from jaxgames.core.options import check_options, map_option, option
 from jaxgames.pacman import features, observations, training
+from jaxgames.pacman.limits import check_score_fits, longest_wait
 from jaxgames.pacman.maze import DRAWS, MOVES, NEUTRAL, Mazes, load_mazes
 from jaxgames.pacman.rules import GHOSTS, Chance, Rules, State
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-MOST_TICKS = 1_000_000  # the score of so long a game still fits an int32
+MOST_TICKS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,13 @@ class MsPacMan(Env[State]):
     sides = ("pacman", "ghosts")
     encodings = {
         "moves": Encoding(
-            lambda env, view: view,
+            lambda env, view: env._one_view(view),
             lambda env, view, entry: fused(partial(features.describe, env.rules), view, entry),
             fusable=True,
         ),
-        "planes": Encoding(lambda env, view: observations.planes(env.rules, view)),
-        "pixels": Encoding(lambda env, view: observations.pixels(env.rules, view.known)),
-        "vector": Encoding(lambda env, view: observations.vector(env.rules, view.known)),
+        "planes": Encoding(lambda env, view: observations.planes(env.rules, env._one_view(view))),
+        "pixels": Encoding(lambda env, view: observations.pixels(env.rules, env._one_game(view))),
+        "vector": Encoding(lambda env, view: observations.vector(env.rules, env._one_game(view))),
     }
     rewards = training.REWARDS
     presets = training.PRESETS
@@ -63,6 +65,7 @@ class MsPacMan(Env[State]):
         check_options(self)
         if not isinstance(self.mazes, Mazes):
             object.__setattr__(self, "mazes", load_mazes(self.mazes))
+        check_score_fits(self.mazes, self.level_limit, self.max_ticks)
 
     @cached_property
     def rules(self) -> Rules:
@@ -102,7 +105,8 @@ class MsPacMan(Env[State]):
         def tick(state: State, requests: jax.Array, source: jax.Array) -> State:
             return self.rules.tick(state, requests[0], requests[1:], draw(source))
 
-        action = as_action(action, (1 + GHOSTS,))
+        check_fields(self.name, state, State._fields)
+        state, action = self._one_game(state), as_action(action, (1 + GHOSTS,))
         requests = jnp.minimum(action.astype(jnp.uint32), NEUTRAL)  # negative ones wrap round
         live = ~self.done(state)
         after = game_by_game(live, tick, state, requests, source)
@@ -117,7 +121,7 @@ class MsPacMan(Env[State]):
 
     @jax.jit
     def legal_actions(self, state: State | View[State]) -> jax.Array:
-        game = known(state)
+        game = self._one_game(state)
         stands = self.mazes.step[game.pacman, NEUTRAL] == game.pacman
         hers = self.mazes.exits[game.pacman] | stands.astype(jnp.int32) << NEUTRAL
         theirs = jnp.where(self.rules.due(game), self.mazes.options[game.ghosts], 1 << NEUTRAL)
@@ -127,27 +131,24 @@ class MsPacMan(Env[State]):
 
     def choices(self, view: View[State]) -> jax.Array:
         """She weighs the open directions on each tile, and goes straight on between tiles."""
-        if view.side == "ghosts":
+        if self._one_view(view).side == "ghosts":
             return self.legal_actions(view)
         mazes, pose = self.mazes, view.known.pacman
         under_way = (mazes.tile[pose] == mazes.tiles) & (mazes.step[pose, NEUTRAL] != pose)
         return moves_in(jnp.where(under_way, 1 << mazes.course[pose], mazes.exits[pose]))
 
     def longest_wait(self, side: str) -> int | None:
-        """On her way to a tile, a death and then a new level can each put her on the start."""
-        to_ends, starts = self.mazes.to_ends.array, self.mazes.node.array[self.mazes.start.array]
-        longest = to_ends.sum(axis=1).max() - 1 + 2 * to_ends[starts].max()
-        return None if self.side_index(side) else int(longest)
+        return None if self.side_index(side) else longest_wait(self.mazes)
 
     def done(self, state: State | View[State]) -> jax.Array:
-        return (known(state).lives == 0) | (known(state).total_time >= self.max_ticks)
+        game = self._games(state)
+        return (game.lives == 0) | (game.total_time >= self.max_ticks)
 
     def score(self, state: State | View[State]) -> jax.Array:
-        return known(state).score
+        return self._games(state).score
 
     def to_move(self, state: State | View[State]) -> jax.Array:
-        live = ~self.done(state)
-        check_unbatched(live)
+        live = ~self.done(self._one_game(state))
         return jnp.stack([live, live & self.rules.due(known(state)).any()])
 
     def action_spec(self, side: str) -> ActionSpec:
@@ -177,8 +178,29 @@ class MsPacMan(Env[State]):
     @jax.jit
     def positions(self, state: State | View[State]) -> jax.Array:
         """int32[5, 2]: (x, y) of her, and then of the ghosts."""
-        poses = self.join(known(state).pacman, known(state).ghosts)
+        game = self._one_game(state)
+        poses = self.join(game.pacman, game.ghosts)
         return jnp.stack([self.mazes.x[poses], self.mazes.y[poses]], axis=-1)
+
+    def _games(self, state: State | View[State]) -> State:
+        """Return the state of one game or a batch, and refuse that of another game or variant."""
+        game = known(state)
+        check_fields(self.name, game, State._fields)
+        if game.pills.shape[-1] != self.mazes.all_pills.array.shape[-1]:
+            raise ValueError(f"this {self.name} env was given the state of a game in other mazes")
+        return game
+
+    def _one_game(self, state: State | View[State]) -> State:
+        """Return the state as `_games` does, and refuse a batch too."""
+        game = self._games(state)
+        check_unbatched(game.lives)
+        return game
+
+    def _one_view(self, view: View[State]) -> View[State]:
+        """Return the view, if it is a view of one game of this env."""
+        self._one_game(view)
+        check_view(view, self.sides)
+        return view
 
 
 def moves_in(bits: jax.Array) -> jax.Array:

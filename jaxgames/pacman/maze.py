@@ -32,7 +32,7 @@ PILL_POINTS, POWER_PILL_POINTS = 10, 50
 
 _OFFSETS = ((0, -1), (1, 0), (0, 1), (-1, 0))
 _OPPOSITE = np.array([DOWN, LEFT, UP, RIGHT, NEUTRAL])
-_TILE_STEPS, _FIRST_X, _FIRST_Y = 4, 3, 5
+TILE_STEPS, _FIRST_X, _FIRST_Y = 4, 3, 5
 
 Ints = NDArray[np.int64]
 
@@ -94,7 +94,7 @@ class Mazes:
 
 def place_of(x: Any, y: Any) -> tuple[Any, Any]:
     """The row and the column of a point."""
-    return (y - _FIRST_Y) / _TILE_STEPS, (x - _FIRST_X) / _TILE_STEPS
+    return (y - _FIRST_Y) / TILE_STEPS, (x - _FIRST_X) / TILE_STEPS
 
 
 def load_mazes(given: Any = None) -> Mazes:
@@ -135,7 +135,7 @@ class _Graph:
             (r, c): sign for r, row in enumerate(rows) for c, sign in enumerate(row) if sign != WALL
         }
         self.tiles, self.shape = len(self.signs), (len(rows), len(rows[0]))
-        self.size = (_TILE_STEPS * len(rows[0]) + 2, _TILE_STEPS * len(rows) + 6)
+        self.size = (TILE_STEPS * len(rows[0]) + 2, TILE_STEPS * len(rows) + 6)
         self.nodes = {_point(*place): tile for tile, place in enumerate(self.signs)}
         self.ends = [(tile, tile) for tile in range(self.tiles)]
         self.to_ends = [(0, 0)] * self.tiles
@@ -188,7 +188,7 @@ class _Graph:
 
 
 def _point(row: float, column: float) -> tuple[int, int]:
-    return round(_TILE_STEPS * column) + _FIRST_X, round(_TILE_STEPS * row) + _FIRST_Y
+    return round(TILE_STEPS * column) + _FIRST_X, round(TILE_STEPS * row) + _FIRST_Y
 
 
 def _poses(graph: _Graph) -> tuple[Ints, Ints]:

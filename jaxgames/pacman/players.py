@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxgames.core import bitset, randomness
 from jaxgames.core.agent import Agent, Scripted
+from jaxgames.core.arguments import check_view
 from jaxgames.core.env import View
 from jaxgames.core.table import Table
 from jaxgames.pacman.env import MsPacMan, moves_in
@@ -25,6 +26,7 @@ class Random(Scripted):
     """Asks for any of the five moves, walls or not."""
 
     def choose(self, view: View[State], word: jax.Array) -> jax.Array:
+        check_view(view, [self.side])
         shape = self.env.action_spec(self.side).shape
         return randomness.digits(word, MOVES, int(np.prod(shape))).reshape(shape)
 
@@ -40,6 +42,7 @@ class NonReverse(Agent):
         return jnp.int32(-1)
 
     def act(self, memory: Any, view: View[State], key: jax.Array) -> tuple[Any, jax.Array]:
+        check_view(view, [self.side])
         mazes, pose = self.env.mazes, view.known.pacman
         onward = mazes.node[mazes.step[pose, DIRECTIONS]] != memory
         choices = directions_in(mazes.exits[pose]) & onward
@@ -57,6 +60,7 @@ class PillEater(Agent):
         return jnp.int32(0)
 
     def act(self, memory: Any, view: View[State], key: jax.Array) -> tuple[Any, jax.Array]:
+        check_view(view, [self.side])
         mazes, state = self.env.mazes, view.known
         maze = self.env.rules.maze(state.level)
         pills = bitset.unpack(state.pills, mazes.tiles) & (mazes.tile_points[maze] == PILL_POINTS)
@@ -73,6 +77,7 @@ class Legacy(Scripted):
     env: MsPacMan
 
     def choose(self, view: View[State], word: jax.Array) -> jax.Array:
+        check_view(view, [self.side])
         mazes, her, ghosts = self.env.mazes, view.known.pacman, view.known.ghosts
         options = directions_in(mazes.options[ghosts])
         after = mazes.step[ghosts[:, None], DIRECTIONS]
