@@ -4,8 +4,7 @@ import io
 import json
 import os
 import zipfile
-import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -21,12 +20,23 @@ from jaxgames.arena.game import Agents, Game, Move, begin, is_over, play_step
 from jaxgames.core.control import select
 from jaxgames.core.describe import describe_options
 from jaxgames.core.env import Env
-from jaxgames.core.files import check_format, write_atomically
+from jaxgames.core.files import write_atomically
+from jaxgames.core.formats import Format, Record
+from jaxgames.core.options import build
 
 if TYPE_CHECKING:
     from jaxgames.arena.replay import Replay
 
-FORMAT = 1
+FORMAT = Format(
+    fields={
+        "game": str,
+        "variant": (str, type(None)),  # the env's class, if it only inherits the game's name
+        "game_options": dict,
+        "opening": object,
+        "score": (int, float),
+    },
+    migrations=(lambda record: record | {"variant": None},),
+)
 _STRETCH = 128  # steps in one compiled call
 
 
@@ -66,8 +76,9 @@ class Recording:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file that `jaxgames.load_recording` reads."""
-        game = {"game": self.env.name, "game_options": describe_options(self.env)}
-        record = {"format": FORMAT, **game, "opening": self.opening, "score": self.score}
+        game: Record = {"game": self.env.name, "game_options": describe_options(self.env)}
+        game["variant"] = _variant_name(type(self.env))
+        record = FORMAT.stamp({**game, "opening": self.opening, "score": self.score})
         chances = np.where(self._replayed[1][:, None], self.chances, 0)  # zeros take no room
         content = io.BytesIO()
         np.savez_compressed(
@@ -103,22 +114,52 @@ class Recording:
 
 def load(path: Path, make: Callable[..., Env[Any]]) -> Recording:
     """Read a recording, and check that it plays out to its stored score."""
+    content = io.BytesIO(path.read_bytes())
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-            record = json.loads(arrays["record"].item())
-            actions, chances = arrays["actions"].T, arrays["chances"].T
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError):
+        with zipfile.ZipFile(content) as archive:  # reading a whole member checks its CRC
+            text, actions, chances = (
+                np.load(io.BytesIO(archive.read(f"{name}.npy")))
+                for name in ("record", "actions", "chances")
+            )
+        text, actions, chances = bytes(text.astype(bytes).item()), actions.T, chances.T
+        if len(actions) != len(chances) or not actions.dtype == chances.dtype == np.int32:
+            raise ValueError
+    except Exception:  # zipfile, zlib and NumPy have a dozen kinds of error for damaged bytes
         raise ValueError(f"{path} is damaged, or is no recording") from None
-    check_format(path, record, FORMAT)
+    record = FORMAT.parse(path, text)
     try:
-        recording = Recording(
-            make(record["game"], **record["game_options"]), record["opening"], actions, chances
-        )
+        recording = Recording(_make_env(record, make), record["opening"], actions, chances)
         if recording.score != record["score"]:
             raise ValueError(f"it plays out to {recording.score}, and not to {record['score']}")
-    except (KeyError, TypeError, IndexError, ValueError) as error:
+    except (LookupError, TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"cannot replay {path}: {error}") from None
     return recording
+
+
+def _make_env(record: Record, make: Callable[..., Env[Any]]) -> Env[Any]:
+    """Make a recording's env. A variant's class must be defined already: a file imports nothing."""
+    game, variant, options = record["game"], record["variant"], record["game_options"]
+    if variant is None:
+        return make(game, **options)
+    found = [kind for kind in _subclasses(Env) if _variant_name(kind) == variant]
+    if not (found := [kind for kind in found if kind.name == game]):
+        raise ValueError(
+            f"it was played under the rules of {variant}, a subclass of {game}; "
+            "import that class, and then call jaxgames.load_recording"
+        )
+    return build(variant, found[-1], options=options)  # a notebook may have defined it again
+
+
+def _variant_name(kind: type[Env[Any]]) -> str | None:
+    """Return the name of an env's class if the game's name does not tell it from its parent."""
+    inherited = any(getattr(parent, "name", None) == kind.name for parent in kind.__bases__)
+    return kind.__qualname__ if inherited else None
+
+
+def _subclasses(kind: type[Any]) -> Iterator[type[Env[Any]]]:
+    for subclass in kind.__subclasses__():
+        yield subclass
+        yield from _subclasses(subclass)
 
 
 def record(env: Env[Any], agents: Agents, seed: int, number: int, seats: int = 1) -> Recording:
@@ -133,7 +174,20 @@ def record(env: Env[Any], agents: Agents, seed: int, number: int, seats: int = 1
         sides = " or ".join(np.array(env.sides)[end.illegal])
         raise ValueError(f"the {sides} agent chose an illegal action on step {end.steps}")
     moves = jax.tree.map(lambda *x: np.concatenate(x)[: end.steps], *parts)
-    return Recording(env, env.opening(start), *moves)
+    recording = Recording(env, env.opening(start), *moves)
+    if not type(env).__module__.startswith("jaxgames."):
+        _check_ending(recording, end.state)
+    return recording
+
+
+def _check_ending(recording: Recording, state: Any) -> None:
+    """Refuse a user's env whose replay leaves its own rules, as with an inherited `step_with`."""
+    pairs = zip(jax.tree.leaves(recording.state(-1)), jax.tree.leaves(state), strict=True)
+    if not all(np.allclose(*pair, atol=1e-5, equal_nan=True) for pair in pairs):
+        raise ValueError(
+            f"a game of {type(recording.env).__name__} does not replay as it was played: its "
+            "step_with and from_opening must follow the same rules as its step and reset"
+        )
 
 
 @jax.jit

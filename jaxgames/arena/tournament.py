@@ -2,11 +2,10 @@
 
 import csv
 import io
-import json
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,23 +14,14 @@ import numpy as np
 
 from jaxgames.arena.match import CPU_SEATS, checked, play_match
 from jaxgames.arena.result import MatchResult, score_as_text
+from jaxgames.arena.tournament_folder import TournamentFolder
 from jaxgames.core.agent import Agent
-from jaxgames.core.describe import describe, describe_options
+from jaxgames.core.describe import seed_played
 from jaxgames.core.env import Env
-from jaxgames.core.files import (
-    differences,
-    lock,
-    read_record,
-    write_atomically,
-    write_picture,
-)
+from jaxgames.core.files import write_atomically, write_picture
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-FORMAT = 1
-RECORD = "tournament.json"
-_COLUMNS = ("scores", "lengths", "truncated")
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,6 +31,7 @@ class Tournament:
     rows: tuple[str, ...]
     columns: tuple[str, ...]
     results: Mapping[tuple[str, str], MatchResult]
+    seeds: Mapping[str, int] = field(default_factory=dict)  # that played for runs with several
 
     def average(self, column: str) -> tuple[float, float, float]:
         """A column's mean score and its interval. Matches share seeds, so games pair up."""
@@ -61,7 +52,8 @@ class Tournament:
             table.append([row, *(cell(match.mean, *match.interval) for match in matches)])
         table.append(["Average", *(cell(*self.average(column)) for column in self.columns)])
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        return "\n".join("   ".join(map(str.ljust, line, widths)).rstrip() for line in table)
+        lines = ["   ".join(map(str.ljust, line, widths)).rstrip() for line in table]
+        return "\n".join(lines + [f"{name} is seed {seed}" for name, seed in self.seeds.items()])
 
     def as_csv(self) -> str:
         """One line for each match."""
@@ -116,50 +108,29 @@ def play_tournament(
         raise ValueError("a tournament needs at least one agent for each side")
     if out is not None and jax.process_count() > 1:
         raise ValueError("a tournament with a folder runs in one process")
-    settings = {
-        "game": env.name,
-        "game_options": describe_options(env),
-        "games": games,
-        "seed": seed,
-    }
     with ExitStack() as cleanup:
-        stored = _open(out, settings, cleanup) if out else []
+        folder = TournamentFolder(out, env, games, seed, cleanup) if out else None
         results = {}
         for names in ((row, column) for row in rows for column in columns):
             agents = rows[names[0]], columns[names[1]]
-            identity = [
-                {"label": name} | describe(a) for name, a in zip(names, agents, strict=True)
-            ]
-            entry = next((entry for entry in stored if entry["agents"] == identity), None)
-            if entry is None:
-                result = play_match(env, agents, games, seed, progress)
-                entry = {name: getattr(result, name).tolist() for name in _COLUMNS}
-                stored.append({"agents": identity, **entry})
-                if out:
-                    record = {"format": FORMAT, "settings": settings, "matches": stored}
-                    write_atomically(out / RECORD, json.dumps(record).encode())
-            scores, lengths, truncated = (np.array(entry[name]) for name in _COLUMNS)
-            rematch = env, agents, seed, min(games, CPU_SEATS)
-            results[names] = MatchResult(
-                env.sides, env.wins_and_losses, scores, lengths, truncated, rematch
-            )
+            if folder and (stored := folder.find(names, agents)):
+                rematch = env, stored.agents, seed, min(games, CPU_SEATS)
+                results[names] = MatchResult(
+                    env.sides, env.wins_and_losses, *stored.columns, rematch=rematch
+                )
+            else:
+                results[names] = play_match(env, agents, games, seed, progress)
+                if folder:
+                    folder.add(names, agents, results[names])
             if progress:
                 print(f"{names[0]} against {names[1]}: {results[names]}", file=sys.stderr)
-        tournament = Tournament(tuple(rows), tuple(columns), results)
+        entrants = [*rows.items(), *columns.items()]
+        seeds = {name: s for name, agent in entrants if (s := seed_played(agent)) is not None}
+        tournament = Tournament(tuple(rows), tuple(columns), results, seeds)
         if out:
             write_atomically(out / "results.csv", tournament.as_csv().encode("utf-8-sig"))
             write_picture(out / "heat_map.png", tournament.heat_map())
         return tournament
-
-
-def _open(out: Path, settings: dict[str, Any], cleanup: ExitStack) -> list[dict[str, Any]]:
-    lock(out, RECORD, "tournament", cleanup)
-    if not (out / RECORD).exists():
-        return []
-    record = read_record(out / RECORD, FORMAT)
-    if found := differences(record["settings"], settings):
-        raise ValueError(f"{out} holds a tournament whose settings differ: {'; '.join(found)}")
-    return record["matches"]
 
 
 def _as_text(name: str) -> str:

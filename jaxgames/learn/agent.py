@@ -26,6 +26,8 @@ class QAgent(Agent):
     reward: str = "game"  # what the values are sums of,
     discount: float = 1.0  # and how they are discounted
     network_each: bool = False  # the weights have an axis of the side's members in front
+    # The seed that plays, if the agent was named by a run folder that holds several.
+    seed_of_run: int | None = field(default=None, metadata={"stored": False})
 
     def fresh_weights(self, key: jax.Array) -> Any:
         """Untrained weights of the right shapes."""

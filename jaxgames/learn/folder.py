@@ -7,7 +7,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from jaxgames.core.files import differences, lock, read_record, write_atomically
+from jaxgames.core.compare import differences
+from jaxgames.core.files import lock, write_atomically
+from jaxgames.core.formats import Format
 
 FORMAT = 1
 AGENT = "agent.safetensors"
@@ -75,7 +77,7 @@ def take_parent(path: Path, sides: Collection[str]) -> None:
 
 def read_config(path: Path) -> dict[str, Any]:
     """The record of a run folder's settings."""
-    return read_record(path / _CONFIG, FORMAT)
+    return Format({}, ()).read(path / _CONFIG)
 
 
 def read_metrics(path: Path) -> list[Row]:

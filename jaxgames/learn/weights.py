@@ -14,7 +14,8 @@ from safetensors import SafetensorError, safe_open
 
 from jaxgames.core.describe import describe_options
 from jaxgames.core.env import Env
-from jaxgames.core.files import check_format, write_atomically
+from jaxgames.core.files import write_atomically
+from jaxgames.core.formats import Format
 from jaxgames.learn.agent import QAgent
 from jaxgames.learn.folder import AGENT
 from jaxgames.learn.networks import MLP, Design, default_network
@@ -52,11 +53,13 @@ def save(agent: QAgent, path: str | Path) -> None:
 
 def load(env: Env[Any], side: str, path: Path, network: nn.Module | None = None) -> QAgent:
     """Read a file or a run folder. A user's own network must be given again: files hold no code."""
+    seeds = []
     if path.is_dir():
         path = path / side if (path / side / AGENT).is_file() else path  # a folder of self-play
         if not (path / AGENT).is_file():
             raise ValueError(f"{path} has no {AGENT}, so it is no run folder or has not saved yet")
-        path = path / AGENT
+        names = (file.stem.removeprefix("seed-") for file in path.glob("seed-*.safetensors"))
+        path, seeds = path / AGENT, [int(name) for name in names if name.isdecimal()]
     record, tensors = _read(path)
     try:
         agent = _described(env, side, record, network)
@@ -76,7 +79,7 @@ def load(env: Env[Any], side: str, path: Path, network: nn.Module | None = None)
             )
     leaves = [jnp.asarray(tensors[name]) for name in shapes]
     weights = jax.tree.unflatten(jax.tree.structure(expected), leaves)
-    return replace(agent, weights=weights)
+    return replace(agent, weights=weights, seed_of_run=min(seeds, default=None))
 
 
 def _read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -88,8 +91,7 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         raise ValueError(f"{path} is cut short or is no safetensors file ({error})") from None
     except KeyError:
         raise ValueError(f"{path} was not written by jaxgames") from None
-    check_format(path, record, FORMAT)
-    return record, tensors
+    return Format({}, ()).parse(path, json.dumps(record)), tensors
 
 
 def _described(

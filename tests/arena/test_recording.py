@@ -58,7 +58,13 @@ def test_recordings_stored_by_every_release_still_open(path):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format": 2}, "has format 2"), ({"score": 7}, "not to 7"), ({"game": "go"}, "unknown game")],
+    [
+        ({"format": 99}, "has format 99"),
+        ({"game_options": 5}, "damaged record"),
+        ({"variant": "Gone"}, "rules of Gone, a subclass of ms_pacman"),
+        ({"score": 7}, "not to 7"),
+        ({"game": "go"}, "unknown game"),
+    ],
 )
 def test_a_recording_that_we_cannot_honour_is_refused(game, tmp_path, change, message):
     game.save(path := tmp_path / "game.npz")
@@ -70,6 +76,44 @@ def test_a_recording_that_we_cannot_honour_is_refused(game, tmp_path, change, me
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(ValueError, match="damaged, or is no recording"):
         jaxgames.load_recording(path)
+
+
+def test_any_flipped_byte_is_refused_by_name_or_changes_nothing(tmp_path):
+    stored, path = DATA / "recordings-format-1" / "nim-4-1.npz", tmp_path / "game.npz"
+    content, expected, refused = stored.read_bytes(), jaxgames.load_recording(stored), 0
+    for place in range(len(content)):
+        path.write_bytes(content[:place] + bytes([content[place] ^ 0x41]) + content[place + 1 :])
+        try:
+            assert same(jaxgames.load_recording(path).actions, expected.actions)
+        except ValueError as error:
+            refused += 1
+            assert str(path) in str(error)
+    assert refused > len(content) / 2
+
+
+class Misere(toy.Nim):
+    """It inherits the name of its parent."""
+
+    def score(self, state):
+        return 1 - super().score(state)
+
+
+def test_a_game_of_a_subclass_replays_under_its_own_rules(tmp_path):
+    jaxgames.record(Misere(stones=2), "perfect", "perfect").save(tmp_path / "game.npz")
+    loaded = jaxgames.load_recording(tmp_path / "game.npz")
+    assert type(loaded.env) is Misere and (loaded.env.stones, loaded.score) == (2, 0)
+
+
+class Careless(toy.Nim):
+    """Its replays do not go through its `step`."""
+
+    def step_with(self, state, action, chance):
+        return self.step(state, action * 0, KEY)
+
+
+def test_a_game_that_would_replay_under_other_rules_is_refused_by_name():
+    with pytest.raises(ValueError, match="a game of Careless does not replay as it was played"):
+        jaxgames.record(Careless(stones=2), "perfect", "perfect")
 
 
 def test_a_gif_shows_each_state_as_render_does(game):

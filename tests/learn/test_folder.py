@@ -200,7 +200,11 @@ def test_a_newer_run_folder_is_refused(copy):
         train(copy, 1024, resume=True)
 
 
-@pytest.mark.parametrize("folder", sorted(DATA.glob("runs-format-*/*")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "folder",
+    sorted(p.parent for p in DATA.glob("runs-format-*/*/expected.json")),
+    ids=lambda path: path.name,
+)
 def test_runs_stored_by_every_release_still_open(folder, tmp_path):
     record = read_config(folder)
     env, side = jaxgames.make(record["game"], **record["game_options"]), record["side"]

@@ -1,0 +1,146 @@
+"""A tournament's `tournament.json`: the matches played so far, and who played them."""
+
+import hashlib
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxgames.arena.game import Agents
+from jaxgames.arena.result import MatchResult
+from jaxgames.core.agent import Agent
+from jaxgames.core.compare import differences, with_stored_defaults
+from jaxgames.core.describe import describe, describe_defaults, describe_options
+from jaxgames.core.env import Env
+from jaxgames.core.files import lock, write_atomically
+from jaxgames.core.fingerprint import agent_fingerprint, env_fingerprint
+from jaxgames.core.formats import Fields, Format, Record, check_fields
+from jaxgames.core.migrations import agents_from_format_1
+
+_FILE = "tournament.json"
+_SETTINGS: Fields = {"game": str, "game_options": dict, "games": int, "seed": int}
+_MATCH: Fields = {
+    "agents": list,  # each side's label and description
+    "programs": (list, type(None)),  # the fingerprints of the env and of each agent, if known
+    "scores": list,
+    "lengths": list,
+    "truncated": list,
+    "checksum": str,  # of those three
+}
+
+
+def _columns(match: Record) -> list[list[Any]]:
+    return [match["scores"], match["lengths"], match["truncated"]]
+
+
+def _checksum(match: Record) -> str:
+    return hashlib.sha256(json.dumps(_columns(match)).encode()).hexdigest()[:16]
+
+
+def _from_format_1(record: Record) -> Record:
+    matches = [
+        match
+        | {"agents": agents_from_format_1(match["agents"])}
+        | {"programs": None, "checksum": _checksum(match)}
+        for match in record["matches"]
+    ]
+    return record | {"matches": matches}
+
+
+FORMAT = Format({"settings": dict, "matches": list}, migrations=(_from_format_1,))
+
+
+class StoredMatch(NamedTuple):
+    """A match that need not be played again."""
+
+    agents: Agents  # with the defaults that they had then
+    columns: tuple[NDArray[Any], NDArray[np.int32], NDArray[np.bool_]]  # as in `MatchResult`
+
+
+class TournamentFolder:
+    """A folder that this process alone may write to, until `cleanup` is closed."""
+
+    def __init__(
+        self, path: Path, env: Env[Any], games: int, seed: int, cleanup: ExitStack
+    ) -> None:
+        self._file, self._env = path / _FILE, env
+        game = {"game": env.name, "game_options": describe_options(env)}
+        self._settings: Record = game | {"games": games, "seed": seed}
+        self._matches: list[Record] = []
+        self._env_program = env_fingerprint(env)
+        self._agent_programs: dict[tuple[str, str], str | None] = {}  # by side and label
+        lock(path, _FILE, "tournament", cleanup)
+        if self._file.exists():
+            self._read()
+
+    def find(self, labels: tuple[str, str], agents: Agents) -> StoredMatch | None:
+        """Return the stored match between these agents, unless one of them has changed since."""
+        programs = self._programs(labels, agents)
+        for match in reversed(self._matches):
+            if match["programs"] not in (None, programs):
+                continue
+            first, second = map(with_stored_defaults, agents, match["agents"])
+            if any(map(differences, match["agents"], map(_identity, labels, (first, second)))):
+                continue
+            if match["programs"] is None and any(programs):
+                match["programs"] = programs  # it stands, and a later change will be noticed
+                self._write()
+            scores, lengths, truncated = (np.array(column) for column in _columns(match))
+            return StoredMatch((first, second), (scores, lengths, truncated))
+        return None
+
+    def add(self, labels: tuple[str, str], agents: Agents, result: MatchResult) -> None:
+        """Store a match that has just been played."""
+        match = {
+            "agents": list(map(_identity, labels, agents)),
+            "programs": self._programs(labels, agents),
+            "scores": result.scores.tolist(),
+            "lengths": result.lengths.tolist(),
+            "truncated": result.truncated.tolist(),
+        }
+        self._matches.append(match | {"checksum": _checksum(match)})
+        self._write()
+
+    def _programs(self, labels: tuple[str, str], agents: Agents) -> list[str | None]:
+        entrants = list(zip(self._env.sides, labels, strict=True))
+        for (side, label), agent in zip(entrants, agents, strict=True):
+            if (side, label) not in self._agent_programs:
+                self._agent_programs[side, label] = agent_fingerprint(self._env, side, agent)
+        return [self._env_program, *(self._agent_programs[entrant] for entrant in entrants)]
+
+    def _read(self) -> None:
+        record = FORMAT.read(self._file)
+        check_fields(self._file, stored := record["settings"], _SETTINGS)
+        if stored["game"] == self._env.name:  # an option that is newer than the file is no change
+            stored["game_options"] = describe_defaults(self._env) | stored["game_options"]
+        if found := differences(stored, self._settings):
+            raise ValueError(
+                f"{self._file} holds a tournament whose settings differ: {'; '.join(found)}"
+            )
+        for number, match in enumerate(record["matches"], 1):
+            check_fields(self._file, match, _MATCH)
+            if not _is_sound(match, stored["games"]):
+                raise ValueError(
+                    f"{self._file} is damaged in match {number}; remove it to play it again"
+                )
+        self._matches = record["matches"]
+
+    def _write(self) -> None:
+        record = FORMAT.stamp({"settings": self._settings, "matches": self._matches})
+        write_atomically(self._file, json.dumps(record).encode())
+
+
+def _identity(label: str, agent: Agent) -> Record:
+    return {"label": label} | describe(agent)
+
+
+def _is_sound(match: Record, games: int) -> bool:
+    return (
+        [type(agent) for agent in match["agents"]] == [dict, dict]
+        and all(len(column) == games for column in _columns(match))
+        and all(isinstance(entry, int | float) for column in _columns(match) for entry in column)
+        and match["checksum"] == _checksum(match)
+    )
