@@ -11,14 +11,15 @@ def test_each_side_of_each_game_has_a_file_under_a_megabyte():
     assert len(sizes) == 6 and max(sizes) < 1_000_000
 
 
+# Each bound is about three or four standard errors from the figure in docs/results.md.
 @pytest.mark.parametrize(
     ("game", "agents", "games", "low", "high"),
     [
         ("ghostbusters", ("dqn", "chase_total"), 500, 0.88, 1),
         ("ghostbusters", ("dqn", "chase_nearest"), 500, 0.86, 1),
         ("ghostbusters", ("evade", "dqn"), 500, 0, 0.02),
-        ("ms_pacman", ("dqn", "legacy"), 16, 30_000, 200_000),
-        ("ms_pacman", ("cautious", "dqn"), 16, 0, 12_000),
+        ("ms_pacman", ("dqn", "legacy"), 16, 42_000, 200_000),
+        ("ms_pacman", ("cautious", "dqn"), 32, 0, 5_200),
     ],
 )
 def test_they_play_as_well_as_the_manual_says(game, agents, games, low, high):

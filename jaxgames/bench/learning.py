@@ -1,7 +1,6 @@
 """Cases for training. Each decision is sampled once, as at the default settings."""
 
 import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +48,7 @@ def _chunks(learners: list[DQN]) -> Work:
     def chunk() -> Any:
         for run in runs:
             if not run.steps:
-                run.start(None, False, ExitStack())
+                run.start()
             run.train_chunk()
         return [run.learning for run in runs]
 

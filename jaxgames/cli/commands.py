@@ -7,9 +7,9 @@ import math
 import re
 import sys
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import tyro
 from tyro.conf import Positional
@@ -17,7 +17,6 @@ from tyro.conf import Positional
 import jaxgames
 from jaxgames.cli.specs import make_agent, make_env, spelled
 from jaxgames.core.options import one_of, options_of, whole_number
-from jaxgames.learn.config import Config
 
 
 @dataclass(frozen=True)
@@ -87,62 +86,6 @@ class Tournament:
         out = self.out or Path("runs", f"tournament-{label}")
         print(jaxgames.tournament(env, entrants[0], entrants[1], self.games, self.seed, out, True))
         print(f"saved in {out}", file=sys.stderr)
-
-
-# The fields of `Config`, unchecked: those that were not typed will come from the preset.
-Settings: Any = dataclasses.make_dataclass(
-    "Settings",
-    [
-        (each.name, each.type, field(default=each.default, metadata=each.metadata))
-        for each in dataclasses.fields(Config)
-    ],
-    namespace={"__doc__": f"{Config.__doc__} A game's preset may have other defaults."},
-    frozen=True,
-)
-
-
-@dataclass(frozen=True)
-class Train:
-    """Train a DQN for one side, or for both by self-play, and write a run folder."""
-
-    game: Positional[str]
-    """ms_pacman, ghostbusters or scotland_yard, with any options"""
-    side: str = ""
-    """the side that learns; by default the first"""
-    opponent: tuple[str, ...] = ()
-    """one or more of: a name, a path or module.name, then :option=value,...; by default random"""
-    self_play: bool = False
-    """train both sides, against each other's past versions and the scripted players"""
-    preset: str = "default"
-    """the settings to begin from: default, gpu for 65,536 games, or report for Ghostbusters"""
-    start: str | None = None
-    """a trained agent whose weights to begin with, such as dqn"""
-    out: Path | None = None
-    """a new folder for the run; by default under runs/, named by the time"""
-    resume: bool = False
-    """go on from the newest checkpoint in --out; a larger --steps extends a finished run"""
-    settings: Annotated[Settings, tyro.conf.arg(name="")] = field(default_factory=Settings)
-    typed: tyro.conf.Suppress[tuple[str, ...]] = ()  # the names of the flags that were given
-
-    def __call__(self) -> None:
-        env = make_env(self.game)
-        side = "self-play" if self.self_play else self.side or env.sides[0]
-        if self.resume and self.out is None:
-            raise ValueError("--resume needs the run's folder as --out")
-        out = self.out or Path("runs", f"{env.name}-{side}-{time.strftime('%Y%m%d-%H%M%S')}")
-        given = {name: value for name, value in vars(self.settings).items() if name in self.typed}
-        given |= {"preset": self.preset, "start": self.start, "out": out, "resume": self.resume}
-        if self.self_play:
-            if self.side or self.opponent:
-                raise ValueError(
-                    "--self-play trains both sides, so it takes no --side or --opponent"
-                )
-            jaxgames.self_play(env, **given)
-        else:
-            other, specs = env.sides[1 - env.side_index(side)], self.opponent or ("random",)
-            opponents = {spec: make_agent(env, other, spec) for spec in specs}
-            jaxgames.train(env, side, [opponents[spec] for spec in specs], **given)
-        _print_once(str(out))
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ from typing import Any, NoReturn
 import tyro
 
 import jaxgames
-from jaxgames.cli.commands import Agents, Bench, Match, Play, Tournament, Train, Watch
+from jaxgames.cli.commands import Agents, Bench, Match, Play, Tournament, Watch
+from jaxgames.cli.train import Train
 from jaxgames.core.gpu_memory import allocate_on_demand
 from jaxgames.core.options import one_of
 

@@ -15,6 +15,10 @@ GAMES = "games"  # the one axis of every mesh
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
+class TooLargeError(ValueError):
+    """Some work needs more memory than a device has. It is raised before the work begins."""
+
+
 def mesh_of(devices: Sequence[Any]) -> Mesh:
     """A mesh along which games are shared out."""
     return Mesh(np.array(devices), (GAMES,))
@@ -30,22 +34,25 @@ def bytes_in(tree: Any) -> int:
     return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
-def memory_limit() -> int:
-    """The bytes that one device has. CPU devices share the machine's, or its container's."""
-    if stats := jax.local_devices()[0].memory_stats():
+def memory_limit(device: jax.Device | None = None) -> int:
+    """Return the bytes that a device has, by default the first local one.
+
+    CPU devices share the machine's memory, or its container's.
+    """
+    device = device or jax.local_devices()[0]
+    if stats := device.memory_stats():
         return int(stats["bytes_limit"])
     machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     container = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
-    return (
-        min(machine, machine if container == "max" else int(container)) // jax.local_device_count()
-    )
+    limit = min(machine, machine if container == "max" else int(container))
+    return limit // jax.local_device_count(device.platform)
 
 
 def check_fits(needs: dict[str, int]) -> None:
     """Refuse work that needs more than a device has. Keys say what, and which option to lower."""
     if sum(needs.values()) > (limit := memory_limit()):
         what = max(needs, key=lambda name: needs[name])
-        raise ValueError(
+        raise TooLargeError(
             f"this needs {_gib(sum(needs.values()))} and a device has {_gib(limit)}: "
             f"{_gib(needs[what])} is for {what}"
         )

@@ -1,11 +1,13 @@
 """A Q-network as an agent."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxgames.core import randomness
 from jaxgames.core.agent import Agent, Analysis
@@ -25,7 +27,7 @@ class QAgent(Agent):
     weights: Any = field(repr=False)
     reward: str = "game"  # what the values are sums of,
     discount: float = 1.0  # and how they are discounted
-    network_each: bool = False  # the weights have an axis of the side's members in front
+    network_each: bool = False  # the weights have an axis of the side's players in front
     # The seed that plays, if the agent was named by a run folder that holds several.
     seed_of_run: int | None = field(default=None, metadata={"stored": False})
 
@@ -35,7 +37,7 @@ class QAgent(Agent):
         blank = jnp.zeros(spec.shape, spec.dtype)
         if not self.network_each:
             return self.network.init(key, blank)
-        keys = jax.random.split(key, self.env.members(self.side))
+        keys = jax.random.split(key, players(self.env, self.side))
         return jax.vmap(self.network.init, (0, None))(keys, blank)
 
     @jax.jit
@@ -44,7 +46,7 @@ class QAgent(Agent):
         seen = self._look(view)
         if isinstance(self.network, MoveScorer):
             return where_needed(wanted.ravel(), _score_move, self, seen).reshape(wanted.shape)
-        return jnp.where(wanted, self._apply(*seen), -jnp.inf)
+        return jnp.where(wanted, self._all_values(*seen), -jnp.inf)
 
     def greedy(self, view: View[Any]) -> jax.Array:
         """The best of the choices, even if the network gives NaN or -inf."""
@@ -59,7 +61,7 @@ class QAgent(Agent):
         entry = player * self.env.action_spec(self.side).moves + action.ravel()[player]
         if isinstance(self.network, MoveScorer):
             return _score_move(entry, self, seen)
-        return self._apply(*seen).ravel()[entry]
+        return self._all_values(*seen).ravel()[entry]
 
     def best_value(self, view: View[Any], word: jax.Array) -> jax.Array:
         """The same for the greedy action."""
@@ -73,17 +75,32 @@ class QAgent(Agent):
         return randomness.choose(word, has_choice(self.env.choices(view)).ravel())
 
     def _look(self, view: View[Any]) -> tuple[Any, jax.Array | None]:
-        """The network's input, or what each move's comes from; and whose network it is."""
+        """Return the network's input, or what each move's comes from, and whose turn it is.
+
+        The second is None unless players who take turns have a network each.
+        """
         encode, describe, *_ = self.env.encodings[self.encoding]
         ours = isinstance(self.network, MoveScorer if describe else MLP)
         encoded = encode(self.env, view) if ours else self.env.observe(view, self.encoding)
-        return encoded, self.env.member(view) if self.network_each else None
+        in_turn = self.network_each and self.env.members(self.side) > 1
+        return encoded, self.env.member(view) if in_turn else None
+
+    def _all_values(self, observation: jax.Array | Features, member: jax.Array | None) -> jax.Array:
+        if member is not None or not self.network_each:
+            return self._apply(observation, member)
+        # Of players who move at once, each takes its own row from its own network.
+        seats = np.arange(players(self.env, self.side))
+        each = self._apply_each(observation)
+        return each.reshape(len(seats), len(seats), -1)[seats, seats].reshape(each.shape[1:])
 
     def _apply(self, observation: jax.Array | Features, member: jax.Array | None) -> jax.Array:
         if member is None:
             return jnp.asarray(self.network.apply(self.weights, observation), jnp.float32)
+        return self._apply_each(observation)[member]
+
+    def _apply_each(self, observation: jax.Array | Features) -> jax.Array:
         each = jax.vmap(self.network.apply, (0, None))(self.weights, observation)
-        return jnp.asarray(each, jnp.float32)[member]
+        return jnp.asarray(each, jnp.float32)
 
     @jax.jit
     def act(self, memory: Any, view: View[Any], key: jax.Array) -> tuple[Any, jax.Array]:
@@ -99,7 +116,16 @@ class QAgent(Agent):
 def _score_move(entry: jax.Array, agent: QAgent, seen: Any) -> jax.Array:
     describe = agent.env.encodings[agent.encoding].describe
     assert describe is not None
-    return agent._apply(describe(agent.env, seen[0], entry), seen[1])
+    encoded, member = seen
+    if agent.network_each and member is None:
+        member = entry // agent.env.action_spec(agent.side).moves
+    return agent._apply(describe(agent.env, encoded, entry), member)
+
+
+def players(env: Env[Any], side: str) -> int:
+    """Return the number of a side's players, whether they move in turn or at once."""
+    in_turn = env.members(side)
+    return in_turn if in_turn > 1 else math.prod(env.action_spec(side).shape)
 
 
 def untrained(env: Env[Any], side: str, config: Config, network: nn.Module | None = None) -> QAgent:
@@ -113,7 +139,7 @@ def untrained(env: Env[Any], side: str, config: Config, network: nn.Module | Non
     values = jax.eval_shape(network.init_with_output, jax.random.key(0), spec)[0]
     if values.shape != (shape := env.action_spec(side).mask_shape):
         raise ValueError(f"the network must give values of shape {shape}, not {values.shape}")
-    each = config.network_each and env.members(side) > 1
+    each = config.network_each and players(env, side) > 1
     return QAgent(env, side, encoding, network, None, config.reward, config.discount, each)
 
 

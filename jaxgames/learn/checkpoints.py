@@ -6,30 +6,65 @@ A checkpoint gets its name only when it is whole, and carries checksums, so dama
 import hashlib
 import json
 import shutil
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-import jax
 import numpy as np
 
 from jaxgames.core.devices import bytes_in
 from jaxgames.core.files import write_atomically
+from jaxgames.core.formats import Format, Record
+from jaxgames.learn import layout
+from jaxgames.learn.spread import Learning
+
+if TYPE_CHECKING:
+    from orbax.checkpoint import Checkpointer
 
 KEPT = 2
 _CHECKSUMS = "checksums.json"
+_INDEX = "index.json"
 _UNFINISHED = "unfinished"
 
 
-def save(folder: Path, steps: int, arrays: Any) -> None:
+def _from_format_1(record: Record) -> Record:
+    arrays = [[key, *layout.from_format_1(key)] for key in record["keys"]]
+    return {"arrays": arrays, "in_order": False, "rival_steps": 0, "store": "ocdbt.process_0"}
+
+
+FORMAT = Format(
+    fields={
+        "arrays": list,  # the key, the part and the label of each; see `layout`
+        "in_order": bool,  # whether those are in the order of the pytree's leaves
+        "rival_steps": int,  # in self-play, the other side's decisions at the same moment
+        # The folder with the arrays. Format 1 reads the writer's own, since Orbax did not merge
+        # that into the checkpoint's where the path had a bracket.
+        "store": str,
+    },
+    migrations=(_from_format_1,),
+)
+
+
+def save(folder: Path, steps: int, learning: Learning, rival_steps: int = 0) -> None:
     """Write a checkpoint of NumPy arrays, and drop all but the newest few."""
+    entries = [
+        (f"{part}.{position}", part, label, array)
+        for part, arrays in layout.parts_of(learning).items()
+        for position, (label, array) in enumerate(arrays.items())
+    ]
+    index = {"arrays": [entry[:3] for entry in entries], "in_order": True, "store": "."}
+    index = FORMAT.stamp(index | {"rival_steps": rival_steps})
     unfinished = folder / _UNFINISHED
     unfinished.mkdir(parents=True, exist_ok=True)
     try:
         written = unfinished / str(steps)
-        _check_room(unfinished / "room", bytes_in(arrays) + 2**16)
-        with _checkpointer() as checkpointer:
-            checkpointer.save(written.resolve(), _by_name(arrays), force=True)
+        _check_room(unfinished / "room", bytes_in(learning) + 2**16)
+        with _linked({_UNFINISHED: unfinished}) as links, _checkpointer() as checkpointer:
+            arrays = {key: array for key, _, _, array in entries}
+            checkpointer.save(links / _UNFINISHED / written.name, arrays, force=True)
+        write_atomically(written / _INDEX, json.dumps(index).encode())
         write_atomically(written / _CHECKSUMS, json.dumps(_checksums(written)).encode())
         written.rename(folder / str(steps))
         for old in stored(folder)[:-KEPT]:
@@ -41,36 +76,89 @@ def save(folder: Path, steps: int, arrays: Any) -> None:
 
 
 def stored(folder: Path) -> list[int]:
-    """The checkpoints' numbers, in rising order."""
+    """Return the checkpoints' numbers, in rising order."""
     return sorted(int(path.name) for path in folder.glob("*") if path.name.isdecimal())
 
 
-def restore(folder: Path, like: Any, say: Callable[[str], None]) -> tuple[int, Any] | None:
-    """The newest sound checkpoint and its number. Damaged ones are set aside, not deleted."""
+def latest_moment(folders: Sequence[Path]) -> list[int]:
+    """Return the checkpoint that each side resumes from, or 0: the last that all saved together."""
+    sound = [_sound(folder) for folder in folders]
+    newest = [max(own, default=0) for own in sound]
+    moment, before = newest, None
+    while len(folders) > 1 and moment != before:  # go back from any that is ahead of its rival
+        before, moment = (
+            moment,
+            [
+                max((steps for steps in own if own[steps] <= rival), default=0)
+                for own, rival in zip(sound, moment[::-1], strict=True)
+            ],
+        )
+    # Damage can leave no common moment. Going on then loses less than beginning again.
+    return newest if all(newest) and not all(moment) else moment
+
+
+def rewind(folder: Path, steps: int, say: Callable[[str], None]) -> None:
+    """Clear away the checkpoints after `steps`. Damaged ones are set aside, not deleted."""
+    for later in (folder / str(number) for number in stored(folder) if number > steps):
+        if _is_sound(later):
+            say(f"the other side has no checkpoint to match {later.name}; going back to {steps}")
+            aside = folder / _UNFINISHED
+        else:
+            say(f"checkpoint {later.name} is damaged; using the one before, {steps}")
+            aside = folder / f"{later.name}.damaged"
+        shutil.rmtree(aside, ignore_errors=True)
+        later.rename(aside)
+    shutil.rmtree(folder / _UNFINISHED, ignore_errors=True)
+
+
+def restore(checkpoint: Path, like: Learning) -> Learning:
+    """Read one checkpoint into the structure of `like`, whose shapes and types it must have."""
+    parts = read(checkpoint)
+    try:
+        return layout.assemble(like, parts, _index(checkpoint)["in_order"])
+    except ValueError as error:
+        raise ValueError(f"{checkpoint} does not fit this run: {error}") from None
+
+
+def read(checkpoint: Path) -> layout.Parts:
+    """Read the arrays of one checkpoint, by part and label."""
+    index, parts = _index(checkpoint), layout.Parts()
+    try:
+        files = [*checkpoint.iterdir(), *(checkpoint / index["store"]).iterdir()]
+        with _linked({path.name: path for path in files}) as links, _checkpointer() as checkpointer:
+            arrays = checkpointer.restore(links)
+    except (ValueError, FileNotFoundError) as error:
+        raise ValueError(f"{checkpoint} lacks its arrays: {str(error)[:200]}") from None
+    for key, part, label in index["arrays"]:
+        parts.setdefault(part, {})[label] = np.asarray(arrays[key])
+    return parts
+
+
+def _index(checkpoint: Path) -> Record:
+    if (checkpoint / _INDEX).exists():
+        return FORMAT.read(checkpoint / _INDEX)
+    # Format 1 had no index but Orbax's own.
+    entries = json.loads((checkpoint / "_METADATA").read_bytes())["tree_metadata"].values()
+    keys = [entry["key_metadata"][0]["key"] for entry in entries]
+    return FORMAT.parse(checkpoint, json.dumps({"format": 1, "keys": keys}))
+
+
+def _sound(folder: Path) -> dict[int, int]:
+    """Return the rival's decisions at each undamaged checkpoint, by its number."""
     numbers = stored(folder)
-    sound = next((n for n in reversed(numbers) if _is_sound(folder / str(n))), None)
-    if sound is None:
-        if numbers:
-            raise ValueError(f"every checkpoint in {folder} is damaged; move it away to start anew")
-        return None
-    for damaged in numbers[numbers.index(sound) + 1 :]:
-        say(f"checkpoint {damaged} is damaged; using the one before, {sound}")
-        shutil.rmtree(folder / f"{damaged}.damaged", ignore_errors=True)
-        (folder / str(damaged)).rename(folder / f"{damaged}.damaged")
-    arrays, wanted = read(folder / str(sound)), _by_name(like)
-    for name in sorted(arrays | wanted):
-        forms = [(x[name].shape, x[name].dtype) if name in x else None for x in (arrays, wanted)]
-        if forms[0] != forms[1]:
-            raise ValueError(
-                f"checkpoint {sound} does not fit: {name} is {forms[0]}, not {forms[1]}"
-            )
-    return sound, jax.tree.unflatten(jax.tree.structure(like), [arrays[name] for name in wanted])
+    sound = [number for number in numbers if _is_sound(folder / str(number))]
+    if numbers and not sound:
+        raise ValueError(f"every checkpoint in {folder} is damaged; move it away to start anew")
+    return {number: _index(folder / str(number))["rival_steps"] for number in sound}
 
 
-def read(checkpoint: Path) -> dict[str, Any]:
-    """The arrays of one checkpoint, by name."""
-    with _checkpointer() as checkpointer:
-        return jax.tree.map(np.asarray, dict(checkpointer.restore(checkpoint.resolve())))
+@contextmanager
+def _linked(targets: dict[str, Path]) -> Iterator[Path]:
+    """Yield a plainly named folder of links, since Orbax takes parts of a path for a pattern."""
+    with tempfile.TemporaryDirectory(prefix="jaxgames-") as folder:
+        for name, target in targets.items():
+            Path(folder, name).symlink_to(target.resolve())
+        yield Path(folder)
 
 
 def _check_room(probe: Path, size: int) -> None:
@@ -81,17 +169,12 @@ def _check_room(probe: Path, size: int) -> None:
     probe.unlink()
 
 
-def _checkpointer() -> Any:
+def _checkpointer() -> "Checkpointer":
     import orbax.checkpoint as orbax  # slow to import, and not needed until the first checkpoint
 
     alone = orbax.options.MultiprocessingOptions(primary_host=0, active_processes={0})
     handler = orbax.PyTreeCheckpointHandler(multiprocessing_options=alone)
     return orbax.Checkpointer(handler, multiprocessing_options=alone)
-
-
-def _by_name(tree: Any) -> dict[str, Any]:
-    leaves = jax.tree.leaves_with_path(tree)
-    return {jax.tree_util.keystr(path, simple=True, separator="-"): leaf for path, leaf in leaves}
 
 
 def _checksums(checkpoint: Path) -> dict[str, str]:
@@ -107,6 +190,10 @@ def _digest(path: Path) -> str:
 def _is_sound(checkpoint: Path) -> bool:
     try:
         expected = json.loads((checkpoint / _CHECKSUMS).read_bytes())
-        return all(_digest(checkpoint / name) == digest for name, digest in expected.items())
-    except (FileNotFoundError, ValueError):
+        return (
+            isinstance(expected, dict)
+            and "_METADATA" in expected
+            and all(_digest(checkpoint / name) == digest for name, digest in expected.items())
+        )
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
         return False

@@ -1,24 +1,10 @@
 """The settings of a training run. This module does not import JAX, so `--help` is quick."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
 
-from jaxgames.core.options import LARGEST_INT, LARGEST_SEED, build, check_options, one_of, option
+from jaxgames.core.options import LARGEST_INT, LARGEST_SEED, check_options, one_of, option
 
 MOST_STEPS = 10**13
-
-# A GPU spends about as long on a kernel over 65,536 games as on one over 1,024.
-GPU_SIZES = {
-    "games": 65_536,
-    "batch_size": 8192,
-    "updates": 8,
-    "replay_size": 2**21,
-    "steps": 2**25,
-    "anneal_steps": 2**25,
-    "snapshot_every": 2**22,
-    "evaluate_every": 2**24,
-}
 
 
 @dataclass(frozen=True)
@@ -33,7 +19,7 @@ class Config:
     episodes: int = option(
         0, "stop sooner, once so many games have ended; 0 for never", 0, MOST_STEPS
     )
-    games: int = option(1024, "games played in parallel", 1, 2**24)
+    games: int = option(1024, "games played in parallel; a GPU takes more for a long run", 1, 2**24)
     chunk: int = option(16, "decisions of each game between two lines of metrics", 1, 2**16)
 
     encoding: str = option("", "the observation; by default the game's first")
@@ -58,7 +44,9 @@ class Config:
     final_learning_rate: float = option(2e-4, "Adam's, after annealing", 0, 1e30)
     epsilon: float = option(0.03, "chance of a random move, at the start", 0, 1)
     final_epsilon: float = option(0.0, "chance of a random move, after annealing", 0, 1)
-    anneal_steps: int = option(2_000_000, "decisions over which those two fall", 1, MOST_STEPS)
+    anneal_steps: int = option(
+        0, "decisions over which those two fall; 0 for the whole run", 0, MOST_STEPS
+    )
 
     pool: int = option(6, "in self-play, past versions of the other side to meet", 1, 16)
     snapshot_every: int = option(250_000, "decisions between newcomers to that pool", 1, MOST_STEPS)
@@ -85,14 +73,6 @@ class Config:
             or self.rounded_steps // self.games > LARGEST_INT
         ):
             raise ValueError(f"replay_size and steps must be at most {LARGEST_INT:,} for each game")
-
-    @classmethod
-    def of(cls, env: Any, side: str, preset: str, settings: Mapping[str, Any]) -> Self:
-        """One of the game's presets for a side, with any settings changed."""
-        presets = {name: own.get(side, {}) for name, own in {"default": {}, **env.presets}.items()}
-        presets.setdefault("gpu", {**presets["default"], **GPU_SIZES})
-        chosen = presets[one_of("preset", preset, presets)]
-        return build("training", cls, options={**chosen, **settings})
 
     @property
     def all_seeds(self) -> range:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import lax
 
@@ -62,6 +63,10 @@ class DQN:
     agent: QAgent  # with the weights to start from, or None for fresh ones
     lineup: Lineup
     config: Config = field(metadata={"static": True})
+    # float32[] the share of the schedules that an iteration takes. It is an array, so that a run
+    # of another length needs no other program.
+    anneal_rate: np.float32
+    preset: str = field(default="default", metadata={"static": True})  # for the run's record
 
     @classmethod
     def against(
@@ -76,7 +81,8 @@ class DQN:
             reward=config.reward,
             discount=config.discount,
         )
-        dqn = cls(agent, Lineup.of(versus, opponents, rival, config.pool), config)
+        lineup = Lineup.of(versus, opponents, rival, config.pool)
+        dqn = cls(agent, lineup, config, np.float32(0)).lasting(config.rounded_steps)
         if config.games % dqn.lineup.columns:
             raise ValueError(
                 f"games must be a multiple of {dqn.lineup.columns} for these opponents"
@@ -84,6 +90,11 @@ class DQN:
         if config.replay_size < (least := config.games * config.n_step * dqn.stride):
             raise ValueError(f"replay_size must be at least {least:,} for these rewards and games")
         return dqn
+
+    def lasting(self, steps: int) -> Self:
+        """Return the learner whose schedules span so many decisions, or else `anneal_steps`."""
+        length = self.config.anneal_steps or steps
+        return replace(self, anneal_rate=np.float32(self.config.games / length))
 
     @property
     def stride(self) -> int:
@@ -135,6 +146,9 @@ class DQN:
 
         numbers = first + jnp.arange(config.chunk, dtype=jnp.int32)
         (brain, experience), each = lax.scan(iterate, (brain, experience), numbers)
+        # The next loss would show weights that the last update broke, but they may be saved first.
+        sound = jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(brain.weights)])
+        each = each._replace(loss=jnp.where(sound.all(), each.loss, jnp.nan))
         sums = lax.psum([column.sum(axis=0) for column in each[:3]], GAMES)
         means = lax.pmean([column.mean() for column in each[3:]], GAMES)
         return brain, experience, Totals._make(sums + means)
@@ -207,8 +221,8 @@ class DQN:
         return replace(self.agent, weights=weights)
 
     def annealed(self, start: float, end: float, iteration: jax.Array) -> jax.Array:
-        """A straight line that does not depend on `steps`, so that a run can be extended."""
-        progress = iteration.astype(jnp.float32) * (self.config.games / self.config.anneal_steps)
+        """Return the value at an iteration of a schedule that falls in a straight line."""
+        progress = iteration.astype(jnp.float32) * self.anneal_rate
         return start + (end - start) * jnp.minimum(progress, 1)
 
     def _keys(self, key: jax.Array, count: int) -> jax.Array:

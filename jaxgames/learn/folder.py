@@ -1,5 +1,6 @@
 """A run folder: its lock, its settings and its metrics."""
 
+import dataclasses
 import json
 import os
 from collections.abc import Collection
@@ -9,13 +10,16 @@ from typing import Any
 
 from jaxgames.core.compare import differences
 from jaxgames.core.files import lock, write_atomically
-from jaxgames.core.formats import Format
+from jaxgames.core.formats import Fields, Format, Record, check_fields
+from jaxgames.core.migrations import agents_from_format_1
+from jaxgames.core.options import build
+from jaxgames.learn.config import Config
 
-FORMAT = 1
 AGENT = "agent.safetensors"
-_CONFIG = "config.json"
+CONFIG = "config.json"
+_METRICS = "metrics.jsonl"
 
-# Settings that do not change what is learnt.
+# Settings that a resumed run may change.
 _MAY_CHANGE = {
     "steps",
     "episodes",
@@ -26,34 +30,70 @@ _MAY_CHANGE = {
 }
 
 Row = dict[str, Any]
+_ROW: Fields = {"steps": int, "seed": int, "games": int, "loss": (int, float)}
+
+
+def _from_format_1(record: Record) -> Record:
+    settings = record["settings"] | {"encoding": record["encoding"]}
+    opponents = agents_from_format_1(record["opponents"])
+    return record | {"settings": settings, "opponents": opponents, "shares": None, "preset": None}
+
+
+FORMAT = Format(
+    fields={
+        "game": str,
+        "game_options": dict,
+        "side": str,
+        "encoding": str,
+        "encoding_version": int,
+        "network": dict,
+        "network_each": bool,
+        "first_weights": list,  # their checksums, if the run began from a trained agent
+        "opponents": list,
+        "shares": (list, type(None)),  # of the games, for each opponent, if known
+        "self_play": bool,
+        "preset": (str, type(None)),
+        "settings": dict,
+    },
+    migrations=(_from_format_1,),
+)
 
 
 class RunFolder:
     """A folder that this process alone may write to, until `cleanup` is closed."""
 
     def __init__(
-        self, path: Path, record: dict[str, Any], resume: bool, cleanup: ExitStack
+        self, path: Path, record: Record, game_defaults: Record, resume: bool, cleanup: ExitStack
     ) -> None:
-        self.path, self.checkpoints, self._metrics = (
-            path,
-            path / "checkpoints",
-            path / "metrics.jsonl",
-        )
-        self._record = json.loads(json.dumps({"format": FORMAT, **record}))
-        lock(path, _CONFIG, "run", cleanup)
-        if not (path / _CONFIG).exists():
+        self.path, self.checkpoints, self._metrics = path, path / "checkpoints", path / _METRICS
+        self._record = FORMAT.stamp(record)
+        lock(path, CONFIG, "run", cleanup)
+        if not (path / CONFIG).exists():
             return
         if not resume:
             raise ValueError(f"{path} already exists and holds a run; resume it or choose another")
-        if found := differences(read_config(path), self._record, _MAY_CHANGE):
-            raise ValueError(f"cannot resume {path}, whose settings differ: {'; '.join(found)}")
+        self._take_up(read_config(path), game_defaults)
 
-    def begin(self, steps: int) -> list[Row]:
-        """Store the settings, drop the metrics that came after `steps`, and give the rest."""
-        write_atomically(self.path / _CONFIG, json.dumps(self._record, indent=2).encode())
-        rows = [row for row in read_metrics(self.path) if row["steps"] <= steps]
+    def _take_up(self, stored: Record, game_defaults: Record) -> None:
+        """Refuse any difference from the stored run, and keep what only it knows."""
+        record, unchecked = self._record, {*_MAY_CHANGE, "preset", "needs"}
+        if stored["game"] == record["game"]:  # an option newer than the folder was at its default
+            stored["game_options"] = game_defaults | stored["game_options"]
+        if stored["shares"] is None:
+            unchecked.add("shares")
+        if not record["first_weights"] and any(self.checkpoints.glob("[0-9]*")):
+            unchecked.add("first_weights")
+        if found := differences(stored, record, unchecked):
+            raise ValueError(
+                f"cannot resume {self.path}, whose {CONFIG} differs: {'; '.join(found)}. "
+                "A setting or an opponent of the library that is left out stays as it was"
+            )
+        record |= {name: stored[name] for name in ("opponents", "first_weights", "preset")}
+
+    def begin(self, rows: list[Row]) -> None:
+        """Store the settings, and keep only these rows of the metrics."""
+        write_atomically(self.path / CONFIG, json.dumps(self._record, indent=2).encode())
         write_atomically(self._metrics, _lines(rows))
-        return rows
 
     def log(self, rows: list[Row]) -> None:
         """Add to the metrics."""
@@ -71,26 +111,49 @@ def take_parent(path: Path, sides: Collection[str]) -> None:
     if path.exists() and not path.is_dir():
         raise ValueError(f"{path} is a file; a run needs a folder")
     others = {entry.name for entry in path.glob("[!.]*")} - set(sides)
-    if others and not all((path / side / _CONFIG).exists() for side in sides):
+    if others and not all((path / side / CONFIG).exists() for side in sides):
         raise ValueError(f"{path} already exists and holds no self-play; choose another folder")
 
 
-def read_config(path: Path) -> dict[str, Any]:
-    """The record of a run folder's settings."""
-    return Format({}, ()).read(path / _CONFIG)
+def read_config(path: Path) -> Record:
+    """Read the record of a run folder's settings."""
+    return parse_config(path / CONFIG, (path / CONFIG).read_bytes())
+
+
+def parse_config(file: Path, content: bytes) -> Record:
+    """Parse a `config.json`. A setting that is newer than the file gets its default."""
+    record = FORMAT.parse(file, content)
+    for opponent in record["opponents"]:
+        check_fields(file, opponent, {"class": str})
+    shares = record["shares"] or [1] * len(record["opponents"])
+    if [type(share) for share in shares] != [int] * len(record["opponents"]) or not shares:
+        raise ValueError(f"{file} has a damaged record: its shares do not match its opponents")
+    try:
+        config = build("training", Config, options=record["settings"])
+    except ValueError as error:
+        raise ValueError(f"{file} is damaged, or from a later release: {error}") from None
+    return record | {"settings": json.loads(json.dumps(dataclasses.asdict(config)))}
 
 
 def read_metrics(path: Path) -> list[Row]:
-    """The rows of a run folder's metrics, without a last line that a crash cut short."""
-    file, rows = path / "metrics.jsonl", []
-    lines = (file.read_text("utf-8-sig") if file.exists() else "").split("\n")
+    """Read the rows of a run folder's metrics, without a last line that a crash cut short."""
+    file, rows = path / _METRICS, []
+    lines = (file.read_bytes() if file.exists() else b"").split(b"\n")
     for number, line in enumerate(lines, 1):
         try:
-            rows += [json.loads(line)] if line.strip() else []
+            rows += [_parse_row(file, line)] if line.strip() else []
         except ValueError:
             if number < len(lines):
                 raise ValueError(f"{file}, line {number} is damaged; mend or remove it") from None
     return rows
+
+
+def _parse_row(file: Path, line: bytes) -> Row:
+    check_fields(file, row := json.loads(line), _ROW)
+    has_result = "win_rate" in row or "score" in row
+    if not (has_result and all(isinstance(value, int | float | None) for value in row.values())):
+        raise ValueError(f"{file} has a row that is not all figures")
+    return row
 
 
 def _lines(rows: list[Row]) -> bytes:

@@ -1,6 +1,7 @@
 """Keeping the processes of a run in step. Only the first one reads or writes files."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
@@ -34,6 +35,16 @@ def from_first_host(tree: T) -> T:
     """The first process's arrays. The others give any of the same shapes."""
     shared: T = tree if jax.process_count() == 1 else multihost_utils.broadcast_one_to_all(tree)
     return shared
+
+
+def read_on_first_host(path: Path) -> bytes | None:
+    """Return to every process the content of a file of the first, or None if it has none."""
+    content = on_first_host(lambda: path.read_bytes() if path.is_file() else None)
+    size = int(from_first_host(np.int32(-1 if content is None else len(content))))
+    if size <= 0:
+        return None if size else b""
+    shared = from_first_host(np.frombuffer(content or bytes(size), np.uint8))
+    return np.asarray(shared, np.uint8).tobytes()
 
 
 def to_numpy(tree: T) -> T:

@@ -4,13 +4,15 @@ import signal
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from concurrent import futures
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import jax
 
+from jaxgames.core.devices import TooLargeError
 from jaxgames.core.progress import Progress
-from jaxgames.learn import hosts
+from jaxgames.learn import checkpoints, hosts, memory, spread
 from jaxgames.learn.dqn import DQN
 from jaxgames.learn.folder import take_parent
 from jaxgames.learn.store import tensorboard_writer
@@ -30,13 +32,18 @@ def train(
     bar = Progress("decisions", 1, progress and jax.process_index() == 0)
     sides = [Training(dqn, evaluate, bar.say) for dqn in learners]
     with ExitStack() as cleanup:
-        folders = [out] * len(sides)
-        if out is not None and len(sides) > 1:
-            names = [dqn.agent.side for dqn in learners]
-            folders = [out / name for name in names]
-            hosts.on_first_host(lambda: take_parent(out, names))
-        for side, folder in zip(sides, folders, strict=True):
-            side.start(folder, resume, cleanup)
+        # A folder that is there may be refused at once. A new one is made only for a run that fits.
+        if out is not None and hosts.any_host(jax.process_index() == 0 and out.exists())[0]:
+            _open(sides, out, resume, cleanup)
+            _check_memory(sides)
+        else:
+            _check_memory(sides)
+            if out is not None:
+                _open(sides, out, resume, cleanup)
+        if resume and not any(side.steps for side in sides):
+            bar.say(f"{out} has no checkpoint yet, so the run starts from the beginning")
+        for side in sides:
+            side.start()
         with bar, _signals_noted() as signals:
             _take_turns(sides, bar, signals)
         if not all(side.finished for side in sides):
@@ -47,6 +54,47 @@ def train(
             if out:  # with no folder, the result is all that there is of the run
                 raise KeyboardInterrupt
         return [side.result() for side in sides]
+
+
+def _open(sides: Sequence[Training], out: Path, resume: bool, cleanup: ExitStack) -> None:
+    """Take each side's folder, and load the last moment at which all of them were saved."""
+    folders = [out]
+    if len(sides) > 1:
+        names = [side.dqn.agent.side for side in sides]
+        folders = [out / name for name in names]
+        hosts.on_first_host(lambda: take_parent(out, names))
+    for side, folder in zip(sides, folders, strict=True):
+        side.take_folder(folder, resume, cleanup)
+    stored = [side.store.checkpoints for side in sides if side.store]
+    moment = hosts.on_first_host(lambda: checkpoints.latest_moment(stored)) or [0] * len(sides)
+    for side, steps in zip(sides, moment, strict=True):
+        side.load(steps)
+
+
+def _check_memory(sides: Sequence[Training]) -> None:
+    """Compile the chunks that are to run, and refuse them if they would not fit on any host."""
+    unfinished = [side for side in sides if not side.finished]
+    compiling = [side.program for side in unfinished]
+    for side in unfinished:
+        if not side.steps:
+            spread.compile_init(side.mesh, side.dqn)
+    futures.wait(compiling)
+    refusal = None
+    try:
+        states = [memory.state_needs(side.mesh, side.shapes) for side in sides]
+        memory.check_together(states, [side.work_needs() for side in unfinished])
+    except TooLargeError as error:
+        refusal = error
+    if hosts.any_host(refusal is not None)[0]:
+        raise refusal or TooLargeError("another process has too little memory; it says for what")
+
+
+def _save(sides: Sequence[Training]) -> None:
+    """Save all the checkpoints before any weights, so that no weights are ahead of a resume."""
+    for side in sides:
+        side.save_checkpoint(sum(rival.steps for rival in sides if rival is not side))
+    for side in sides:
+        side.save_agents()
 
 
 def _take_turns(sides: Sequence[Training], bar: Progress, signals: list[int]) -> None:
@@ -63,11 +111,10 @@ def _take_turns(sides: Sequence[Training], bar: Progress, signals: list[int]) ->
         overdue = time.monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS
         stop, overdue = hosts.any_host(bool(signals), overdue)
         if side.passed(period) if (period := side.config.checkpoint_every) else overdue:
-            for each in sides:
-                each.save()
+            _save(sides)
             saved_at = time.monotonic()
+    _save(sides)
     for side in sides:
-        side.save()
         side.save_curve()
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxgames.core.devices import GAMES, bytes_in, check_fits, mesh_of
+from jaxgames.core.devices import GAMES, mesh_of
 from jaxgames.learn import hosts
 from jaxgames.learn.dqn import DQN, Brain, Experience, Totals
 
@@ -22,8 +22,6 @@ class Learning(NamedTuple):
     brain: Brain
     experience: Experience
 
-
-ChunkTrainer = Callable[[Learning, int], tuple[Learning, Totals]]
 
 _COPIED = PartitionSpec()
 _LAYOUT: Any = Learning._make([_COPIED, PartitionSpec(None, GAMES)])
@@ -39,26 +37,9 @@ def training_mesh(dqn: DQN) -> Mesh:
     return mesh_of([d for host in range(processes) for d in jax.local_devices(host)[:each]])
 
 
-def checked_shapes(mesh: Mesh, dqn: DQN) -> Learning:
-    """The shapes and shardings of what `init` gives, or a ValueError if it would not fit."""
-    config, agent = dqn.config, dqn.agent
+def state_shapes(mesh: Mesh, dqn: DQN) -> Learning:
+    """Return the shapes and shardings of what `init` gives."""
     shapes = jax.eval_shape(partial(init, mesh), dqn)
-    brain, (games, buffer) = shapes
-    observation = agent.env.observation_spec(agent.side, agent.encoding)
-    rows = math.prod(observation.shape[:-1]) if agent.env.encodings[agent.encoding].describe else 1
-    # A guess at what one decision takes in a network: its input, and each layer a few times over.
-    work = config.seeds * (bytes_in(observation) + 4 * 3 * rows * sum(config.hidden))
-    searches = config.seeds * max(env.opponent.workspace for env in dqn.lineup.envs)
-    check_fits(
-        {
-            "the networks; lower hidden or seeds": 2 * bytes_in(brain),
-            "the replay buffer; lower replay_size": bytes_in(buffer) // mesh.size,
-            "the games; lower games": (2 * bytes_in(games) + config.games * work) // mesh.size,
-            "one update; lower batch_size": config.batch_size * work // mesh.size,
-            "the opponent's trees; lower its simulations, or games": searches
-            * (1 if jax.default_backend() == "cpu" else config.games // mesh.size),
-        }
-    )
 
     def placed(spec: PartitionSpec, part: Any) -> Any:
         sharding = NamedSharding(mesh, spec)
@@ -82,7 +63,7 @@ def place(shapes: Learning, arrays: Learning | None) -> Learning:
 
 def init(mesh: Mesh, dqn: DQN) -> Learning:
     """`DQN.init` for each seed."""
-    return _init(mesh, _for_any_run(dqn), np.array(dqn.config.all_seeds, np.uint32))
+    return _init(mesh, for_any_run(dqn), np.array(dqn.config.all_seeds, np.uint32))
 
 
 @partial(jax.jit, static_argnames="mesh")
@@ -93,12 +74,17 @@ def _init(mesh: Mesh, dqn: DQN, seeds: jax.Array) -> Learning:
     return _spread(mesh, fresh, _COPIED, _LAYOUT)(dqn, seeds)
 
 
-def chunk_trainer(mesh: Mesh, dqn: DQN, shapes: Learning) -> ChunkTrainer:
-    """`train_chunk(learning, first)`. It compiles in a thread while the caller goes on."""
-    dqn, worker = _for_any_run(dqn), ThreadPoolExecutor(1)
-    compiled = worker.submit(train_chunk.lower(mesh, dqn, shapes, np.int32(0)).compile)
+def compile_init(mesh: Mesh, dqn: DQN) -> None:
+    """Compile `init` without running it, which would take the memory."""
+    _init.lower(mesh, for_any_run(dqn), np.array(dqn.config.all_seeds, np.uint32)).compile()
+
+
+def compile_chunk(mesh: Mesh, dqn: DQN, shapes: Learning) -> Future[jax.stages.Compiled]:
+    """Compile `train_chunk` in a thread. The result takes `for_any_run(dqn), learning, first`."""
+    worker = ThreadPoolExecutor(1)
+    compiled = worker.submit(train_chunk.lower(mesh, for_any_run(dqn), shapes, np.int32(0)).compile)
     worker.shutdown(wait=False)
-    return lambda learning, first: compiled.result()(dqn, learning, np.int32(first))
+    return compiled
 
 
 @partial(jax.jit, static_argnames="mesh", donate_argnames="learning")
@@ -120,9 +106,10 @@ def admit(pool: Any, slot: Any, weights: Any) -> Any:
     return jax.tree.map(lambda past, new: past.at[:, slot].set(new), pool, weights)
 
 
-def _for_any_run(dqn: DQN) -> DQN:
-    """Without the seed and the length, so that runs which differ only in those compile once."""
-    return replace(dqn, config=replace(dqn.config, seed=0, steps=1))
+def for_any_run(dqn: DQN) -> DQN:
+    """Drop what only the host reads, so that runs which differ in nothing else compile once."""
+    config = replace(dqn.config, seed=0, steps=1, episodes=0, anneal_steps=0, checkpoint_every=0)
+    return replace(dqn, config=replace(config, evaluate_every=0), preset="default")
 
 
 def _spread(mesh: Mesh, function: Callable[..., Any], ins: Any, outs: Any) -> Callable[..., Any]:

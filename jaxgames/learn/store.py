@@ -1,16 +1,22 @@
 """All that a run writes, and when: settings, metrics, checkpoints, weights and its curve."""
 
-from collections.abc import Callable, Sequence
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
+from jaxgames.core.describe import describe
 from jaxgames.core.files import write_picture
+from jaxgames.core.formats import Record
 from jaxgames.core.options import extra
 from jaxgames.learn import checkpoints, weights
 from jaxgames.learn.agent import QAgent
 from jaxgames.learn.config import Config
 from jaxgames.learn.curve import learning_curve
-from jaxgames.learn.folder import AGENT, Row, RunFolder
+from jaxgames.learn.folder import AGENT, Row, RunFolder, read_metrics
+from jaxgames.learn.spread import Learning
 
 
 class Store:
@@ -19,21 +25,31 @@ class Store:
     def __init__(self, folder: RunFolder, config: Config, cleanup: ExitStack) -> None:
         self._folder, self._config, self._cleanup = folder, config, cleanup
         self._boards: dict[int, Any] = {}
+        self.checkpoints = folder.checkpoints
 
-    def open(self, like: Any, say: Callable[[str], None]) -> tuple[int, Any, list[Row]]:
-        """The decisions made so far, the arrays saved then or None, and the metrics until then."""
-        steps, arrays = checkpoints.restore(self._folder.checkpoints, like, say) or (0, None)
-        if not steps and (self._folder.path / AGENT).exists():
-            raise ValueError(
-                f"{self._folder.path} holds a trained agent but no checkpoint to resume"
-            )
-        rows = self._folder.begin(steps)
+    def read(self, steps: int, like: Learning) -> tuple[Learning | None, list[Row]]:
+        """Return the checkpoint at `steps`, or None for 0, and the metrics until then."""
+        path = self._folder.path
+        if not steps and (path / AGENT).exists():
+            raise ValueError(f"{path} holds a trained agent but no checkpoint to resume")
+        rows = [row for row in read_metrics(path) if row["steps"] <= steps]
+        return checkpoints.restore(self.checkpoints / str(steps), like) if steps else None, rows
+
+    def begin(
+        self, steps: int, rows: list[Row], opponents: Sequence[object], say: Callable[[str], None]
+    ) -> None:
+        """Take the folder back to `steps`, and store the settings and any trained opponents."""
+        checkpoints.rewind(self.checkpoints, steps, say)
+        self._folder.begin(rows)
+        for trained in _trained_among(opponents):
+            if not (file := opponent_file(self._folder.path, describe(trained))).exists():
+                file.parent.mkdir(exist_ok=True)
+                weights.save(trained, file)
         if self._config.tensorboard:
             for seed in self._config.all_seeds:
-                folder = self._folder.path / "tensorboard" / f"seed-{seed}"
+                folder = self._folder.path.resolve() / "tensorboard" / f"seed-{seed}"
                 writer = tensorboard_writer()(str(folder), purge_step=steps + 1)
                 self._boards[seed] = self._cleanup.enter_context(writer)
-        return steps, arrays, rows
 
     def log(self, rows: list[Row]) -> None:
         """Add one chunk's metrics."""
@@ -43,10 +59,10 @@ class Store:
                 if name not in ("steps", "seed") and value is not None:
                     self._boards[row["seed"]].add_scalar(name, value, row["steps"])
 
-    def save_checkpoint(self, steps: int, arrays: Any) -> None:
+    def save_checkpoint(self, steps: int, learning: Learning, rival_steps: int) -> None:
         """Save all that is needed to go on from here."""
         self._folder.sync()
-        checkpoints.save(self._folder.checkpoints, steps, arrays)
+        checkpoints.save(self.checkpoints, steps, learning, rival_steps)
 
     def save_agents(self, agents: Sequence[QAgent]) -> None:
         """The first seed's weights, and with several seeds a file for each."""
@@ -58,6 +74,21 @@ class Store:
     def save_curve(self, metrics: list[Row], title: str) -> None:
         """Draw the learning curve."""
         write_picture(self._folder.path / "curve.png", learning_curve(metrics, title))
+
+
+def opponent_file(folder: Path, described: Record) -> Path:
+    """Return where a run keeps a trained opponent, whose own file may change or vanish."""
+    checksums = json.dumps(described["weights"], sort_keys=True).encode()
+    return folder / "opponents" / f"{hashlib.sha256(checksums).hexdigest()[:16]}.safetensors"
+
+
+def _trained_among(agents: Sequence[object]) -> Iterator[QAgent]:
+    """Yield the Q-networks among some agents, with those inside searches."""
+    for agent in agents:
+        if isinstance(agent, QAgent):
+            yield agent
+        elif isinstance(inner := getattr(agent, "weights", None), tuple):
+            yield from _trained_among(inner)
 
 
 def tensorboard_writer() -> Any:

@@ -2,8 +2,10 @@
 
 import dataclasses
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,13 +13,16 @@ import jax
 import numpy as np
 
 from jaxgames.core.agent import Agent
-from jaxgames.core.describe import describe
-from jaxgames.learn import hosts, spread, weights
+from jaxgames.core.describe import describe, describe_defaults
+from jaxgames.core.devices import TooLargeError
+from jaxgames.core.formats import Record
+from jaxgames.learn import hosts, memory, spread, weights
 from jaxgames.learn.agent import QAgent
 from jaxgames.learn.config import Config
 from jaxgames.learn.dqn import DQN, Totals
 from jaxgames.learn.folder import Row, RunFolder
 from jaxgames.learn.lineup import slot_for
+from jaxgames.learn.sizes import SIZES
 from jaxgames.learn.store import Store
 
 # An agent, its opponent, games and a seed to side 0's mean score.
@@ -44,40 +49,62 @@ class Training:
     def __init__(self, dqn: DQN, evaluate: Evaluate, say: Callable[[str], None]) -> None:
         self.dqn, self.config, self.evaluate, self.say = dqn, dqn.config, evaluate, say
         self.mesh = spread.training_mesh(dqn)
-        self.shapes = spread.checked_shapes(self.mesh, dqn)
+        self.shapes = spread.state_shapes(self.mesh, dqn)
+        memory.check_lower_bound(self.mesh, dqn, self.shapes)
         self.figure = "win_rate" if dqn.agent.env.wins_and_losses else "score"
         self.store: Store | None = None
         self.writes = False
         self.steps = self.saved_steps = self.episodes = 0
         self.metrics: list[Row] = []
+        self._restored: spread.Learning | None = None
 
-    def start(self, out: Path | None, resume: bool, cleanup: ExitStack) -> None:
-        """Take the folder, and load its checkpoint or else make a fresh learner."""
+    @cached_property
+    def program(self) -> Future[jax.stages.Compiled]:
+        """The compiled chunk. The first look begins to compile it, in a thread."""
+        return spread.compile_chunk(self.mesh, self.dqn, self.shapes)
 
-        def take_folder(out: Path) -> None:
-            folder = RunFolder(out, _record(self.dqn), resume, cleanup)
+    def work_needs(self) -> memory.Needs:
+        """Wait for the compiled chunk, and return the memory that it needs beside the state."""
+        try:
+            return memory.work_needs(self.mesh, self.dqn, self.shapes, self.program.result())
+        except jax.errors.JaxRuntimeError as error:
+            if "RESOURCE_EXHAUSTED" not in str(error):  # on a GPU, XLA tries kernels as it compiles
+                raise
+            cause = memory.likeliest_cause(self.dqn, self.shapes)
+            raise TooLargeError(f"a device has too little memory for {cause}") from None
+
+    def take_folder(self, out: Path, resume: bool, cleanup: ExitStack) -> None:
+        """Lock the folder, and refuse it if it holds anything but this run."""
+
+        def take() -> None:
+            game_defaults = describe_defaults(self.dqn.agent.env)
+            folder = RunFolder(out, _record(self.dqn), game_defaults, resume, cleanup)
             self.store = Store(folder, self.config, cleanup)
 
+        self.writes = True
+        hosts.on_first_host(take)
+
+    def load(self, steps: int) -> None:
+        """Read the checkpoint and the metrics at `steps`, which only the first process knows."""
+        found = hosts.on_first_host(lambda: self.store and self.store.read(steps, self.shapes))
+        self._restored, self.metrics = found or (None, [])
+        ended = sum(row["games"] for row in self.metrics if row["seed"] == self.config.seed)
+        high, low = hosts.from_first_host(np.array(np.divmod([steps, ended], 2**31), np.int32))
+        self.steps, self.episodes = (high.astype(np.int64) * 2**31 + low).tolist()
+        self.saved_steps = self.steps
+
+    def start(self) -> None:
+        """Put the loaded or else a fresh state on the devices, and begin to write any folder."""
         if self.mesh.size < jax.device_count():
             self.say(f"using {self.mesh.size} devices; games and batch_size must divide evenly")
-        arrays = None
-        if out is not None:
-            self.writes = True
-            hosts.on_first_host(lambda: take_folder(out))
-            found = self._write(Store.open, self.shapes, self.say)
-            steps, arrays, self.metrics = found or (0, None, [])
-            ended = sum(row["games"] for row in self.metrics if row["seed"] == self.config.seed)
-            high, low = hosts.from_first_host(np.array(np.divmod([steps, ended], 2**31), np.int32))
-            self.steps, self.episodes = (high.astype(np.int64) * 2**31 + low).tolist()
-            self.saved_steps = self.steps
-        if not self.finished:
-            self._trainer = spread.chunk_trainer(self.mesh, self.dqn, self.shapes)
+        usual_periods = {row.snapshot_every for row in SIZES}
+        if not self.dqn.lineup.pooled and self.config.snapshot_every not in usual_periods:
+            self.say("snapshot_every has no effect, since only self-play has a pool")
+        self._write(Store.begin, self.steps, self.metrics, self.dqn.lineup.opponents, self.say)
         if self.steps:
             self.say(f"resuming after {self.steps:,} decisions")
-            self.learning = spread.place(self.shapes, arrays)
+            self.learning, self._restored = spread.place(self.shapes, self._restored), None
         else:
-            if resume:
-                self.say(f"{out} has no checkpoint yet, so the run starts from the beginning")
             self.learning = spread.init(self.mesh, self.dqn)
 
     @property
@@ -127,7 +154,9 @@ class Training:
 
     def train_chunk(self) -> None:
         """Train for one chunk, and log it."""
-        self.learning, totals = self._trainer(self.learning, self.steps // self.config.games)
+        dqn = spread.for_any_run(self.dqn.lasting(self.length))
+        first = np.int32(self.steps // self.config.games)
+        self.learning, totals = self.program.result()(dqn, self.learning, first)
         self.steps += self.config.chunk_steps
         self._log(hosts.to_numpy(totals))
 
@@ -143,12 +172,16 @@ class Training:
         """The agents and the metrics."""
         return Run(self.agents(), self.metrics, self.config)
 
-    def save(self) -> None:
-        """Write a checkpoint and the weights, if there is a folder."""
+    def save_checkpoint(self, rival_steps: int) -> None:
+        """Write a checkpoint, if there is a folder and something new."""
         if self.writes and self.steps > self.saved_steps:
-            self._write(Store.save_checkpoint, self.steps, hosts.to_numpy(self.learning))
+            learning = hosts.to_numpy(self.learning)
+            self._write(Store.save_checkpoint, self.steps, learning, rival_steps)
             self.saved_steps = self.steps
-        if self.steps:
+
+    def save_agents(self) -> None:
+        """Write the weights, if there is a folder."""
+        if self.writes and self.steps:
             self._write(Store.save_agents, self.agents())
 
     def save_curve(self) -> None:
@@ -208,11 +241,13 @@ class Training:
             raise OSError(f"cannot write the run's files: {error}{kept}") from None
 
 
-def _record(dqn: DQN) -> dict[str, Any]:
+def _record(dqn: DQN) -> Record:
     return {
         **weights.describe(dqn.agent),
         "first_weights": describe(jax.tree.leaves(dqn.agent.weights)),
         "opponents": describe(dqn.lineup.opponents),
+        "shares": dqn.lineup.widths[: len(dqn.lineup.opponents)],
+        "preset": dqn.preset,
         "self_play": dqn.lineup.pooled,
-        "settings": dataclasses.asdict(dqn.config),
+        "settings": dataclasses.asdict(dqn.config) | {"encoding": dqn.agent.encoding},
     }

@@ -1,5 +1,6 @@
 """Weights files: safetensors with a JSON record of what they are for. Loading runs no code."""
 
+import hashlib
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -15,13 +16,28 @@ from safetensors import SafetensorError, safe_open
 from jaxgames.core.describe import describe_options
 from jaxgames.core.env import Env
 from jaxgames.core.files import write_atomically
-from jaxgames.core.formats import Format
+from jaxgames.core.formats import Format, Record
 from jaxgames.learn.agent import QAgent
 from jaxgames.learn.folder import AGENT
 from jaxgames.learn.networks import MLP, Design, default_network
 
-FORMAT = 1
+FORMAT = Format(
+    fields={
+        "game": str,
+        "side": str,
+        "encoding": str,
+        "encoding_version": int,
+        "network": dict,
+        "network_each": bool,
+        "reward": str,
+        "discount": (int, float),
+        "checksum": (str, type(None)),  # of the tensors and the rest of the record
+    },
+    migrations=(lambda record: {"checksum": None} | record,),
+)
 _RECORD = "jaxgames"  # one entry, since safetensors writes several in no fixed order
+
+Tensors = dict[str, np.ndarray]
 
 
 def describe(agent: QAgent) -> dict[str, Any]:
@@ -47,8 +63,9 @@ def describe(agent: QAgent) -> dict[str, Any]:
 def save(agent: QAgent, path: str | Path) -> None:
     """Write an agent to a file."""
     tensors = {name: np.array(leaf, order="C") for name, leaf in _by_name(agent.weights).items()}
-    record = json.dumps({"format": FORMAT, **describe(agent)})
-    write_atomically(Path(path), safetensors.numpy.save(tensors, {_RECORD: record}))
+    record = FORMAT.stamp(describe(agent))
+    metadata = {_RECORD: json.dumps(record | {"checksum": _checksum(record, tensors)})}
+    write_atomically(Path(path).expanduser(), safetensors.numpy.save(tensors, metadata))
 
 
 def load(env: Env[Any], side: str, path: Path, network: nn.Module | None = None) -> QAgent:
@@ -60,7 +77,19 @@ def load(env: Env[Any], side: str, path: Path, network: nn.Module | None = None)
             raise ValueError(f"{path} has no {AGENT}, so it is no run folder or has not saved yet")
         names = (file.stem.removeprefix("seed-") for file in path.glob("seed-*.safetensors"))
         path, seeds = path / AGENT, [int(name) for name in names if name.isdecimal()]
-    record, tensors = _read(path)
+    return replace(load_file(env, side, path, network), seed_of_run=min(seeds, default=None))
+
+
+def load_file(
+    env: Env[Any],
+    side: str,
+    file: Path,
+    network: nn.Module | None = None,
+    shown_as: Path | None = None,
+) -> QAgent:
+    """Read a weights file. Errors name it, or `shown_as` if it is a copy of that."""
+    path = shown_as or file
+    record, tensors = _read(file, path)
     try:
         agent = _described(env, side, record, network)
     except (KeyError, TypeError) as error:
@@ -79,19 +108,34 @@ def load(env: Env[Any], side: str, path: Path, network: nn.Module | None = None)
             )
     leaves = [jnp.asarray(tensors[name]) for name in shapes]
     weights = jax.tree.unflatten(jax.tree.structure(expected), leaves)
-    return replace(agent, weights=weights, seed_of_run=min(seeds, default=None))
+    return replace(agent, weights=weights)
 
 
-def _read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+def _read(file: Path, path: Path) -> tuple[Record, Tensors]:
+    """Return a file's record and tensors if they are sound. Errors name `path`."""
     try:
-        with safe_open(path, "numpy") as file:
-            record = json.loads((file.metadata() or {})[_RECORD])
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (SafetensorError, json.JSONDecodeError) as error:
+        with safe_open(file, "numpy") as opened:
+            text = (opened.metadata() or {}).get(_RECORD)
+            tensors = {name: opened.get_tensor(name) for name in opened.keys()}  # noqa: SIM118
+    except (SafetensorError, TypeError) as error:
         raise ValueError(f"{path} is cut short or is no safetensors file ({error})") from None
-    except KeyError:
-        raise ValueError(f"{path} was not written by jaxgames") from None
-    return Format({}, ()).parse(path, json.dumps(record)), tensors
+    if text is None:
+        raise ValueError(f"{path} is damaged, or was not written by jaxgames")
+    record = FORMAT.parse(path, text)
+    for name, tensor in tensors.items():
+        if not np.isfinite(tensor).all():
+            raise ValueError(f"{path} is damaged: {name} holds NaN or infinity")
+    if record["checksum"] not in (None, _checksum(json.loads(text), tensors)):
+        raise ValueError(f"{path} is damaged: its content does not match its checksum")
+    return record, tensors
+
+
+def _checksum(record: Record, tensors: Tensors) -> str:
+    rest = {name: value for name, value in record.items() if name != "checksum"}
+    digest = hashlib.sha256(json.dumps(rest, sort_keys=True).encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype} {tensor.shape}".encode() + tensor.tobytes())
+    return digest.hexdigest()
 
 
 def _described(

@@ -5,6 +5,7 @@ import pytest
 
 import jaxgames
 from jaxgames.learn.agent import untrained
+from jaxgames.learn.settings import for_new_run
 from jaxgames.wrappers import VersusOpponent
 
 ENV = jaxgames.make("ghostbusters")
@@ -13,7 +14,7 @@ KEY = jax.random.key(0)
 
 @pytest.mark.parametrize("side", ENV.sides)
 def test_the_reports_network_has_its_inputs_and_layers(side):
-    agent = untrained(ENV, side, jaxgames.Config.of(ENV, side, "report", {}))
+    agent = untrained(ENV, side, for_new_run(ENV, side, "report", {}, 1024))
     layers = jax.eval_shape(agent.fresh_weights, KEY)["params"].values()
     assert [layer["kernel"].shape for layer in layers] == [
         (1215, 708),

@@ -99,7 +99,7 @@ def test_stored_endings_bootstrap_on_truncation_alone(env, side, discount):
 def test_a_chunk_does_not_copy_the_replay_buffer():
     trainer = learner(NIM, "first", "random", games=4, batch_size=4, replay_size=1_000_000)
     mesh = spread.training_mesh(trainer)
-    chunk = spread.train_chunk.lower(mesh, trainer, spread.checked_shapes(mesh, trainer), 0)
+    chunk = spread.train_chunk.lower(mesh, trainer, spread.state_shapes(mesh, trainer), 0)
     assert chunk.compile().memory_analysis().temp_size_in_bytes < 500_000
 
 

@@ -21,7 +21,7 @@ WITH_NIM = "import sys, tests.toy; from jaxgames.cli.main import main; sys.exit(
 
 def command(out, chunks, *flags, program=WITH_NIM):
     sizes = f"--games 64 --chunk 64 --batch-size 64 --replay-size 16384 --steps {chunks * CHUNK}"
-    saving = f"--checkpoint-every {2 * CHUNK} --evaluate-every 0"
+    saving = f"--checkpoint-every {2 * CHUNK} --evaluate-every 0 --anneal-steps {60 * CHUNK}"
     return "-c", program, "train", "nim", "--out", out, *sizes.split(), *saving.split(), *flags
 
 
@@ -34,6 +34,11 @@ def wait_for(condition, process):
 
 def newest(out):
     return max(checkpoints.stored(out / "checkpoints"), default=0)
+
+
+def arrays_in(checkpoint):
+    parts = checkpoints.read(checkpoint)
+    return {(part, label): x for part in parts for label, x in parts[part].items()}
 
 
 def last_line(result):
@@ -109,7 +114,7 @@ def test_a_loss_that_turns_nan_stops_the_run_and_keeps_the_last_good_checkpoint(
     assert (
         result.returncode and "NaN" in last_line(result) and "16,384 is kept" in last_line(result)
     )
-    arrays = checkpoints.read(tmp_path / "checkpoints" / str(newest(tmp_path)))
+    arrays = arrays_in(tmp_path / "checkpoints" / str(newest(tmp_path)))
     assert newest(tmp_path) == 4 * CHUNK and all(np.isfinite(x).all() for x in arrays.values())
 
 
@@ -136,8 +141,8 @@ ONE_UPDATE = "--chunk", 1, "--updates", 1, "--steps", 64, "--epsilon", 1
 
 def gradient(out):
     """After one update, Adam's first moment is a tenth of the gradient."""
-    arrays = checkpoints.read(out / "checkpoints" / "64")
-    return np.concatenate([10 * x.ravel() for name, x in sorted(arrays.items()) if "-mu-" in name])
+    moments = checkpoints.read(out / "checkpoints" / "64")["adam.mu"]
+    return np.concatenate([10 * x.ravel() for x in moments.values()])
 
 
 def test_many_devices_and_processes_give_one_devices_gradient_and_share_checkpoints(tmp_path):
@@ -155,7 +160,7 @@ def test_many_devices_and_processes_give_one_devices_gradient_and_share_checkpoi
     python(*command(four, 1, *longer), environment=devices(1))
     python(*command(first, 1, *longer), environment=devices(4))
     two_processes(command(one, 1, *longer), command(second, 1, *longer))
-    ends = [checkpoints.read(out / "checkpoints" / "256") for out in (one, four, first)]
+    ends = [arrays_in(out / "checkpoints" / "256") for out in (one, four, first)]
     for name in ends[0]:
         np.testing.assert_allclose(*(end[name].astype(float) for end in ends[:2]), atol=1e-4)
         np.testing.assert_allclose(*(end[name].astype(float) for end in ends[1:]), atol=1e-4)

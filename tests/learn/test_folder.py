@@ -1,6 +1,9 @@
 """Run folders and weights files, within one process."""
 
+import errno
+import fcntl
 import json
+import os
 import shutil
 
 import flax.linen as nn
@@ -10,18 +13,19 @@ import pytest
 import safetensors.numpy
 
 import jaxgames
-from jaxgames.learn import checkpoints
+from jaxgames.learn import checkpoints, weights
 from jaxgames.learn.folder import read_config, read_metrics
 from tests import toy
 from tests.helpers import DATA, same
 
 NIM = toy.Nim()
-SETTINGS = {"games": 16, "batch_size": 16, "replay_size": 256, "chunk": 4, "hidden": (8,)}
+SETTINGS = {"games": 16, "batch_size": 16, "replay_size": 256, "chunk": 4, "anneal_steps": 512}
 SETTINGS |= {"checkpoint_every": 128, "evaluate_every": 128, "evaluation_games": 16}
 
 
 def train(out, steps, side="first", **settings):
-    return jaxgames.train(NIM, side, out=out, steps=steps, **SETTINGS | settings)
+    form = {} if "network" in settings else {"hidden": (8,)}
+    return jaxgames.train(NIM, side, out=out, steps=steps, **SETTINGS | form | settings)
 
 
 def contents(folder):
@@ -143,6 +147,7 @@ def test_each_seed_gets_a_weights_file(tmp_path):
     files = ["agent.safetensors", "seed-3.safetensors", "seed-4.safetensors"]
     loaded = [jaxgames.agent(NIM, "first", tmp_path / name) for name in files]
     assert same(loaded, [run.agent, *run.agents])
+    assert jaxgames.agent(NIM, "first", tmp_path).seed_of_run == 3
 
 
 def test_a_users_module_trains_and_must_be_given_again_to_load(tmp_path):
@@ -170,8 +175,9 @@ def test_weights_for_something_else_are_refused_by_name(finished, env, side, mes
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "has format 2, and this release reads formats up to 1"),
-        ({"encoding_version": 2}, "needs version 2 of the encoding 'one_hot'"),
+        ({"format": 99}, "has format 99, and this release reads formats up to 2"),
+        ({"discount": 0.5}, "does not match its checksum"),
+        ({"checksum": None, "encoding_version": 2}, "needs version 2 of the encoding 'one_hot'"),
         ({"network": 5}, "damaged record"),
         (None, "not written by jaxgames"),
     ],
@@ -194,9 +200,85 @@ def test_a_cut_file_is_refused(copy, length):
         jaxgames.agent(NIM, "first", copy)
 
 
+@pytest.mark.parametrize("file", ["copy", "format 1"])
+def test_weights_that_are_not_finite_are_refused(file, copy):
+    path = copy / "agent.safetensors"
+    if file == "format 1":
+        shutil.copy(DATA / "runs-format-1/nim-mcts/agent.safetensors", path)
+    path.write_bytes(path.read_bytes()[:-4] + np.float32(np.nan).tobytes())
+    with pytest.raises(ValueError, match=r"agent\.safetensors is damaged: params/.* holds NaN"):
+        jaxgames.agent(NIM, "first", copy)
+
+
+def test_any_flipped_byte_of_weights_is_refused_by_name_or_changes_nothing(finished, copy):
+    path, refused = copy / "agent.safetensors", 0
+    content = path.read_bytes()
+    for place in range(len(content)):
+        path.write_bytes(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
+        try:
+            assert same(jaxgames.agent(NIM, "first", path), finished[1].agent)
+        except ValueError as error:
+            refused += 1
+            assert str(path) in str(error)
+    assert refused > len(content) - 10
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("metrics.jsonl", b'"steps"', b'"stops"'),
+        ("metrics.jsonl", b'"seed": 0', b'"seed": "0"'),
+        ("metrics.jsonl", b'"win_rate"', b'"win_rat"'),
+        ("metrics.jsonl", b"\n", b"\n[]\n"),
+        ("metrics.jsonl", b"loss", b"l\xffss"),
+        ("config.json", b"{", b"["),
+        ("config.json", b'"settings"', b'"sittings"'),
+        ("config.json", b'"games": 16', b'"games": -1'),
+        ("config.json", b'"class"', b'"glass"'),
+        ("config.json", b'"shares": [', b'"shares": [null, '),
+    ],
+)
+def test_a_damaged_file_is_named_and_the_folder_left_as_it_is(copy, name, old, new):
+    (copy / name).write_bytes((copy / name).read_bytes().replace(old, new, 1))
+    before = contents(copy)
+    with pytest.raises(ValueError, match=f"{name}.* damaged"):
+        train(copy, 1024, resume=True)
+    assert contents(copy) == before
+
+
+@pytest.mark.parametrize("name", ["lr[0.001]", "a\\b *?{c}%41 é.__lock"])
+def test_any_folder_name_resumes_and_loads(name, finished, tmp_path):
+    train(tmp_path / name, 128)
+    train(tmp_path / name, 512, resume=True)
+    assert outcome(tmp_path / name) == outcome(finished[0])
+    assert same(jaxgames.agent(NIM, "first", tmp_path / name), finished[1].agent)
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_a_url_is_refused_before_any_work(finished, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for write in (
+        lambda: train("gs://bucket/run", 64),
+        lambda: jaxgames.self_play(NIM, out="s3://bucket/run"),
+        lambda: weights.save(finished[1].agent, "gs://bucket/agent.safetensors"),
+    ):
+        with pytest.raises(ValueError, match=r"://bucket/\S+ is a URL"):
+            write()
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_file_system_without_locks_trains(code, finished, copy, monkeypatch):
+    def flock(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(fcntl, "flock", flock)
+    assert len(train(copy, 576, resume=True).metrics) == len(finished[1].metrics) + 1
+
+
 def test_a_newer_run_folder_is_refused(copy):
-    (copy / "config.json").write_text(json.dumps(read_config(copy) | {"format": 2}))
-    with pytest.raises(ValueError, match=r"config\.json has format 2"):
+    (copy / "config.json").write_text(json.dumps(read_config(copy) | {"format": 99}))
+    with pytest.raises(ValueError, match=r"config\.json has format 99"):
         train(copy, 1024, resume=True)
 
 

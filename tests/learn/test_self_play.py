@@ -15,6 +15,7 @@ from tests.learn.test_dqn import Fixed
 NIM = toy.Nim()
 SMALL = {"games": 64, "batch_size": 64, "replay_size": 4096, "chunk": 4, "pool": 3}
 SMALL |= {"snapshot_every": 256, "evaluate_every": 0, "progress": False, "epsilon": 0.5}
+SHORT = SMALL | {"anneal_steps": 2048}
 
 
 def test_the_pool_keeps_ever_older_versions():
@@ -46,19 +47,43 @@ def test_both_sides_learn_the_toy_game_from_each_other():
 
 
 def test_a_resumed_self_play_equals_one_left_alone_and_its_folder_loads(tmp_path):
-    whole = jaxgames.self_play(NIM, steps=2048, out=tmp_path / "whole", **SMALL)
-    jaxgames.self_play(NIM, steps=768, out=tmp_path / "parts", **SMALL)
-    parts = jaxgames.self_play(NIM, steps=2048, out=tmp_path / "parts", resume=True, **SMALL)
+    whole = jaxgames.self_play(NIM, steps=2048, out=tmp_path / "whole", **SHORT)
+    jaxgames.self_play(NIM, steps=768, out=tmp_path / "parts", **SHORT)
+    parts = jaxgames.self_play(NIM, steps=2048, out=tmp_path / "parts", resume=True, **SHORT)
     for side in NIM.sides:
         assert parts[side].metrics == whole[side].metrics
         assert same(jaxgames.agent(NIM, side, tmp_path / "parts"), whole[side].agent)
     arrays = checkpoints.read(tmp_path / "whole" / "first" / "checkpoints" / "2048")
-    pool = arrays["brain-pool-params-Dense_0-kernel"][0]
+    pool = arrays["pool"]["params-Dense_0-kernel"][0]
     assert len({version.tobytes() for version in pool}) == 3
     with pytest.raises(ValueError, match="already exists"):
         jaxgames.self_play(NIM, out=tmp_path, **SMALL)
     with pytest.raises(ValueError, match="already exists"):
         jaxgames.train(NIM, "first", out=tmp_path / "whole")
+
+
+@pytest.mark.parametrize("kill_at", [2, 4])
+def test_a_kill_between_the_two_saves_resumes_both_sides_from_one_moment(
+    kill_at, tmp_path, monkeypatch
+):
+    settings = SHORT | {"steps": 2048, "sides": {"second": {"checkpoint_every": 768}}}
+    whole, saves, save = jaxgames.self_play(NIM, steps=2048, **SHORT), [], checkpoints.save
+
+    def dying(*arguments):
+        saves.append(arguments)
+        if len(saves) == kill_at:
+            raise SystemExit
+        save(*arguments)
+
+    monkeypatch.setattr(checkpoints, "save", dying)
+    with pytest.raises(SystemExit):
+        jaxgames.self_play(NIM, out=tmp_path, **settings)
+    first, second = (checkpoints.stored(tmp_path / side / "checkpoints") for side in NIM.sides)
+    assert len(first) == len(second) + 1
+    resumed = jaxgames.self_play(NIM, out=tmp_path, resume=True, **settings)
+    for side in NIM.sides:
+        assert resumed[side].metrics == whole[side].metrics
+        assert same(resumed[side].agent, whole[side].agent)
 
 
 @pytest.mark.parametrize(

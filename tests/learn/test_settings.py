@@ -1,0 +1,158 @@
+"""The sizes and schedules that a run gets, its memory, and settings that must take effect."""
+
+import dataclasses
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxgames
+from jaxgames.api import training
+from jaxgames.core import devices
+from jaxgames.learn import dqn, sizes
+from jaxgames.learn.agent import untrained
+from jaxgames.learn.settings import for_new_run
+from tests import toy
+from tests.helpers import row, same
+
+KEY = jax.random.key(0)
+NIM, BOARD = toy.Nim(), jaxgames.make("ghostbusters")
+SMALL = {"games": 16, "batch_size": 16, "replay_size": 256, "chunk": 4, "hidden": (8,)}
+SMALL |= {"evaluate_every": 0, "progress": False}
+
+
+@pytest.fixture
+def on_a_gpu(monkeypatch):
+    monkeypatch.setattr(training, "_is_on_accelerator", lambda: True)
+
+
+def config_of(env=NIM, side="first", **settings):
+    return training.learner(env, side, "random", **settings).config
+
+
+def test_a_cpu_keeps_the_default_sizes_for_any_length():
+    for steps in (1, 10**9):
+        assert config_of(steps=steps) == jaxgames.Config(steps=steps)
+
+
+@pytest.mark.parametrize("steps", [1, 600_000, 10**6, 2 * 10**6, 10**7, 2**25, 10**10])
+def test_a_gpu_takes_as_many_games_as_leave_enough_updates(steps, on_a_gpu):
+    config = config_of(BOARD, "busters", steps=steps, reward="individual")
+    iterations = config.rounded_steps // config.games
+    assert config.games == 1024 or iterations * config.updates >= 3800
+    assert config.games == 65_536 or iterations < 2000
+
+
+def test_given_sizes_are_never_mixed_with_those_of_another_scale(on_a_gpu):
+    assert config_of(games=1024, steps=10**8) == jaxgames.Config(steps=10**8)
+    assert config_of(replay_size=4096, steps=10**8).games == 1024
+    assert config_of(BOARD, "ghost", preset="report").replay_size == 1000
+    assert config_of(games=2**18).replay_size >= 2**18 * sizes.LEAST_SLOTS
+    short, long = (config_of(steps=steps, anneal_steps=10**7) for steps in (10**6, 10**7))
+    assert dataclasses.replace(short, steps=10**7) == long
+
+
+def test_the_gpu_preset_is_a_long_run_at_a_gpus_sizes_on_any_device():
+    config = config_of(BOARD, "busters", preset="gpu")
+    assert (config.steps, config.games, config.n_step) == (2**25, 65_536, 10)
+
+
+def test_automatic_sizes_shrink_to_fit_and_a_resumed_run_keeps_them(tmp_path, monkeypatch):
+    rows = [sizes.Sizes(0, games, 16, 4, 256, 250_000, 0) for games in (16, 2**20)]
+    monkeypatch.setattr(sizes, "SIZES", rows)
+    monkeypatch.setattr(training, "_is_on_accelerator", lambda: True)
+    monkeypatch.setattr(devices, "memory_limit", lambda: 2**24)
+    assert jaxgames.train(NIM, "first", steps=1, hidden=(8,), out=tmp_path).config.games == 16
+    monkeypatch.setattr(devices, "memory_limit", lambda: 2**40)
+    assert jaxgames.train(NIM, "first", steps=512, out=tmp_path, resume=True).config.games == 16
+
+
+class Wasteful(nn.Module):
+    """It has few weights, and needs 256 kB for each decision."""
+
+    @nn.compact
+    def __call__(self, observation):
+        scale = self.param("scale", nn.initializers.ones, ())
+        return jnp.sort(jnp.sin(observation.argmax() + jnp.arange(2.0**16)))[:3] * scale
+
+
+def test_the_compiled_program_says_what_fits(tmp_path, monkeypatch):
+    monkeypatch.setattr(devices, "memory_limit", lambda: 2**24)
+    settings = {"games": 4, "replay_size": 64, "chunk": 1, "steps": 1, "evaluate_every": 0}
+    with pytest.raises(ValueError, match="is for one update; lower batch_size"):
+        jaxgames.train(NIM, "first", network=Wasteful(), out=tmp_path / "run", **settings)
+    assert not (tmp_path / "run").exists()
+    # A guess from the default layers would give this linear network 50 MB.
+    linear = jaxgames.train(NIM, "first", network=nn.Dense(3), batch_size=2**15, **settings)
+    assert len(linear.metrics) == 1
+
+
+def test_schedules_span_the_run_that_was_asked_for():
+    def epsilon(iteration, **settings):
+        learner = training.learner(NIM, "first", "random", **settings)
+        return learner.annealed(1.0, 0.0, jnp.int32(iteration))
+
+    assert epsilon(5000, steps=10_240_000) == pytest.approx(0.5)
+    assert epsilon(500, steps=1_015_808) == pytest.approx(0.5, abs=0.01)
+    assert epsilon(500, steps=10_240_000, anneal_steps=1_024_000) == pytest.approx(0.5)
+
+
+def test_extending_a_run_stretches_its_schedules(tmp_path):
+    def weights(steps, name, **settings):
+        rate = {"final_learning_rate": 0, "target_rate": 1}
+        out = {"out": tmp_path / name, "resume": True}
+        return jaxgames.train(NIM, "first", steps=steps, **SMALL | rate | out | settings).agent
+
+    assert not same(weights(64, "stretched"), weights(128, "stretched"))
+    assert same(weights(64, "fixed", anneal_steps=64), weights(128, "fixed"))
+
+
+def test_schedules_span_a_run_that_is_limited_by_games(monkeypatch):
+    lengths, real = [], dqn.DQN.lasting
+    monkeypatch.setattr(dqn.DQN, "lasting", lambda own, n: (lengths.append(n), real(own, n))[1])
+    steps = jaxgames.train(NIM, "first", episodes=500, **SMALL).metrics[-1]["steps"]
+    assert lengths[-1] == pytest.approx(steps, rel=0.1)
+
+
+@pytest.mark.parametrize("encoding", ["moves", "vector"])
+def test_each_ghost_of_a_team_can_have_a_network_of_its_own(encoding):
+    env = jaxgames.make("ms_pacman")
+    settings = {"encoding": encoding, "hidden": (4,)}
+    shared, team = (
+        untrained(env, "ghosts", for_new_run(env, "ghosts", "default", settings | own, 1024))
+        for own in ({}, {"network_each": True})
+    )
+    team = dataclasses.replace(team, weights=team.fresh_weights(KEY))
+    view, wanted = env.view(env.reset(KEY), "ghosts"), jnp.ones((4, 5), bool)
+    values = team.values(view, wanted)
+    for ghost in range(4):
+        alone = dataclasses.replace(shared, weights=row(team.weights, ghost))
+        np.testing.assert_allclose(values[ghost], alone.values(view, wanted)[ghost], atol=1e-5)
+    assert len({part.tobytes() for part in np.asarray(values)}) == 4
+
+
+@pytest.mark.slow
+def test_each_ghosts_network_learns_and_is_saved(tmp_path):
+    env, settings = jaxgames.make("ms_pacman"), SMALL | {"network_each": True, "chunk": 16}
+    run = jaxgames.train(env, "ghosts", steps=1, out=tmp_path, **settings)
+    biases = np.asarray(run.agent.weights["params"]["Dense_1"]["bias"])
+    assert biases.shape == (4, 1) and biases.all()
+    assert same(jaxgames.agent(env, "ghosts", tmp_path), run.agent)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"hidden": (8,), "network": nn.Dense(3)},
+        {"layer_norm": False, "network": nn.Dense(3)},
+        {"bfloat16": True, "network": nn.Dense(3)},
+        {"pool": 3},
+        {"checkpoint_every": 100},
+    ],
+    ids=lambda settings: next(iter(settings)),
+)
+def test_a_setting_that_could_have_no_effect_is_refused(settings):
+    with pytest.raises(ValueError, match=f"{next(iter(settings))} would have no effect"):
+        jaxgames.train(NIM, "first", **settings)
