@@ -8,6 +8,7 @@ import pytest
 
 import jaxgames
 from jaxgames.registry import agents_of
+from tests.pacman.layouts import MAZES as ODD_MAZES
 
 KEY = jax.random.key(0)
 MAZE = """\
@@ -74,14 +75,12 @@ def test_marks_and_lines_place_the_players_alike(tmp_path):
         (MAZE.replace("o..G", "o.xG"), "line 2: unknown sign 'x'"),
         (MAZE.replace("o..G", "o. G"), "line 2: this row has a gap"),
         (MAZE + "###.#####\n#########", "line 8: column 3 cannot be reached"),
-        (MAZE.replace("#......o#", "#.#....o#"), "line 6: column 1 is a dead end"),
         (MAZE.replace("o#", "P#"), "line 6: the maze already has a start, on line 4"),
         (MAZE.replace("G", "-"), "a start .P. and a home .G."),
-        (re.sub("[.o]", "-", MAZE), "needs a junction and a pill"),
+        (re.sub("[.o]", "-", MAZE), "a maze needs a pill"),
         ("#" * 65, "line 1: a maze has at most 64 by 64 tiles"),
         ("####\n" * 10**5, "line 65: a maze has at most 64 by 64 tiles"),
         (BOARD + "13 14 walk", "line 17: station 13 is cut off"),
-        (BOARD + "1 14 walk", "line 17: station 14 is the last, but 13 has no passage"),
         (BOARD + "start 99", "line 17: station 99 has no passage"),
         (BOARD + "1 2 rocket", "line 17: unknown kind of passage 'rocket'; choose from walk, taxi"),
         (BOARD + "1 513 walk", "line 17: a station is a number from 1 to 512"),
@@ -128,10 +127,21 @@ def test_a_recording_outlives_its_maps_file(tmp_path, text):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("text", [MAZE, BOARD], ids=["maze", "board"])
-def test_every_agent_and_training_work_on_a_map(tmp_path, text):
-    env = made(tmp_path, text)
-    first, second = ([name for name in agents_of(env, side) if name != "dqn"] for side in env.sides)
+@pytest.mark.parametrize(
+    ("game", "options"),
+    [
+        ("ms_pacman", {"mazes": [MAZE, *ODD_MAZES.values()], "level_limit": 20, "max_ticks": 400}),
+        ("ghostbusters", {"board": BOARD + "12 20 walk\n20 35 sewage\n35 2 walk"}),
+    ],
+    ids=["dead ends and rooms", "gaps"],
+)
+def test_every_agent_observation_and_training_work_on_a_map(game, options):
+    env = jaxgames.make(game, **options)
+    for side in env.sides:
+        view = env.view(env.reset(KEY), side)
+        assert all(np.isfinite(env.observe(view, name)).all() for name in env.encodings)
+    unfit = {"dqn"} if game == "ghostbusters" else set()
+    first, second = ([n for n in agents_of(env, side) if n not in unfit] for side in env.sides)
     small = {"games": 16, "batch_size": 16, "steps": 256, "evaluate_every": 0}
     first[0] = jaxgames.train(env, env.sides[0], **small).agent
 

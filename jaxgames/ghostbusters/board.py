@@ -1,6 +1,7 @@
 """From a list of passages to the tables that the rules and the players read.
 
-Stations are numbered as printed, from 1. Row 0 of each table stands for an unknown station.
+Stations are numbered as printed, from 1. Row 0 of each table stands for an unknown station, and
+a number that the board skips has a row like it: no move leads there or from there.
 An *action* numbers the moves out of a station: first those paid with an ordinary token, by
 destination and token, then those paid with a portal token. All sets are bit sets.
 """
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from jaxgames.core import bitset
 from jaxgames.core.graph import UNREACHABLE, distances
 from jaxgames.core.table import Table
-from jaxgames.ghostbusters.london import london
+from jaxgames.ghostbusters.london import london, with_londons_starts
 from jaxgames.ghostbusters.passages import MOST_PASSAGES, MOST_STATIONS, Passages, read_passages
 from jaxgames.ghostbusters.tokens import KINDS, NO_TOKEN, ORDINARY, PORTAL
 
@@ -29,7 +30,7 @@ class Board:
     """A map of stations."""
 
     passages: Passages
-    stations: int
+    stations: int  # the highest number
     moves: int  # the most out of one station; this number is also the action that passes
     buster_moves: int  # the most that need no portal token
 
@@ -61,7 +62,7 @@ class Board:
 
 def load_board(given: Any = None) -> Board:
     """The board of a file; by default the 199 stations of Scotland Yard's map."""
-    return _tables(london() if given is None else read_passages(given))
+    return _tables(london() if given is None else with_londons_starts(read_passages(given)))
 
 
 @functools.cache
@@ -89,7 +90,7 @@ def _tables(passages: Passages) -> Board:
         stations=size - 1,
         moves=moves,
         buster_moves=max(1, int(leads[:PORTAL].sum(axis=(0, 2)).max())),
-        starts=Table(list(passages.starts or range(1, size))),
+        starts=Table(list(passages.starts or passages.numbers)),
         destination=Table(destination),
         token=Table(token),
         price=Table(np.where(token == NO_TOKEN, 0, 256 ** token.clip(0)).astype(np.uint32)),
@@ -119,8 +120,6 @@ def _check(passages: Passages, leads: NDArray[np.bool_]) -> None:
             raise passages.error(station, f"is cut off from station {mainland}")
         if placed and station not in placed:
             raise passages.error(station, "has no 'at' line; give all stations a place, or none")
-    if missing := set(range(1, len(joined))) - set(passages.lines):
-        raise passages.error(len(joined) - 1, f"is the last, but {min(missing)} has no passage")
 
 
 def _actions(leads: NDArray[np.bool_]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

@@ -14,7 +14,8 @@ def at_start(board: Board, stations: jax.Array) -> jax.Array:
     """The start stations, or all if the ghost is on none of those, without the busters' own."""
     numbers = np.arange(board.stations + 1)
     starts = jnp.asarray(bitset.pack(np.isin(numbers, board.starts.array)))
-    possible = jnp.where(bitset.contains(starts, stations[GHOST]), starts, bitset.pack(numbers > 0))
+    everywhere = bitset.pack(np.isin(numbers, board.passages.numbers))
+    possible = jnp.where(bitset.contains(starts, stations[GHOST]), starts, everywhere)
     return possible & ~occupied(stations, len(starts))
 
 

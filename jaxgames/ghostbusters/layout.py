@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxgames.ghostbusters.board import Board
+from jaxgames.ghostbusters.london import is_london, london
 from jaxgames.ghostbusters.tokens import ORDINARY
 
 HEADER, MARGIN = 58, 22  # pixels
@@ -16,15 +17,19 @@ LEAST_WIDTH, LEAST_GAP = 760, 28
 @functools.cache
 def layout(board: Board) -> tuple[NDArray[np.float64], tuple[int, int]]:
     """[station, 2] pixels, and the picture's size. With no places given, distances decide."""
-    given = np.array(board.passages.places)
-    places = given[:, 1:] if len(given) else _by_distance(board.travel.array[ORDINARY + 1, 1:, 1:])
+    numbers = board.passages.numbers
+    default_places = london().places if is_london(board.passages) else ()
+    given = np.array(board.passages.places or default_places)
+    moves = board.travel.array[ORDINARY + 1][np.ix_(numbers, numbers)]
+    places = given[:, 1:] if len(given) else _by_distance(moves)
     places = places - places.min(axis=0)
     span = np.maximum(places.max(axis=0), places.max() / 3 + 1e-9)
-    size = span * SPACING * np.sqrt(max(board.stations, 40) / span.prod())
+    size = span * SPACING * np.sqrt(max(len(numbers), 40) / span.prod())
     places = places * size / span if len(given) else _apart(places * size / span, size)
     width = max(LEAST_WIDTH, round(size[0]) + 2 * MARGIN)
-    spots = places + np.array([(width - size[0]) / 2, HEADER + MARGIN])
-    return np.concatenate([[(-99, -99)], spots]), (width, round(size[1]) + HEADER + 2 * MARGIN)
+    spots = np.full((board.stations + 1, 2), -99.0)  # numbers with no station lie out of sight
+    spots[numbers] = places + np.array([(width - size[0]) / 2, HEADER + MARGIN])
+    return spots, (width, round(size[1]) + HEADER + 2 * MARGIN)
 
 
 def _by_distance(moves: NDArray[np.uint8], rounds: int = 80) -> NDArray[np.float64]:

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 from jaxgames.ghostbusters.passages import Passage, Passages, read_passages
@@ -20,6 +21,24 @@ def london() -> Passages:
 def is_london(board: Passages) -> bool:
     """Tell whether a board has the passages of some edition of London."""
     return {*board.passages, DISPUTED} == set(london().passages)
+
+
+def with_londons_starts(board: Passages) -> Passages:
+    """Give London's start stations, and its places if need be, to an edition that names none."""
+    if board.starts or not is_london(board):
+        return board
+    return replace(board, starts=london().starts, places=board.places or london().places)
+
+
+def upgrade_stored_board(text: str | None) -> str | None:
+    """Return a `board` option from a recording or a run, in a form that keeps its meaning.
+
+    Release 0.1.0 stored no start stations where players began anywhere, and on London that now
+    means the usual 18. Later releases always store London's, so their texts come back unchanged.
+    """
+    if text is None or (board := read_passages(text)).starts or not is_london(board):
+        return text
+    return replace(board, starts=tuple(board.numbers)).as_text()
 
 
 def weights_need(board: Passages) -> str:

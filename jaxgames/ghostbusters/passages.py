@@ -1,19 +1,30 @@
 """The text form of a board, which docs/maps.md describes."""
 
 import math
+import re
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import Any
+from typing import NamedTuple
 
 from jaxgames.core.options import one_of
-from jaxgames.core.sheets import read_sheet
+from jaxgames.core.sheets import has_several_numbers, read_sheet
 from jaxgames.ghostbusters.tokens import KINDS
 
 MOST_STATIONS = 512
 MOST_PASSAGES = 64  # of one station
 
-_NAMES = ("walk taxi", "sewage bus", "tunnel underground tube", "portal ferry boat black")
+_NAMES = (
+    "walk taxi cab",
+    "sewage bus",
+    "tunnel underground tube metro subway train u-bahn",
+    "portal ferry boat ship water river black secret",
+)
 KIND_OF = {name: kind for kind, names in enumerate(_NAMES) for name in names.split()}
+_ALL_KINDS = KIND_OF | {name[0]: KIND_OF[name] for name in ("taxi", "bus", "underground", "ferry")}
+
+_FORM = "two stations and a kind, as in '1 8 walk'"
+_JOINERS = re.compile(r"\||(?<!\d)[/+&](?!\d)")  # as in taxi|bus, but not in 1/2 or 1e+20
+_KEYWORD = re.compile(r"start.*|at:?|s[tar]{3,5}s?:?")  # also with letters swapped, lost or doubled
 
 Passage = tuple[int, int, int]  # the lower station, the higher, and the kind
 
@@ -45,51 +56,124 @@ class Passages:
         return "\n".join([*lines, ""])
 
 
-def read_passages(given: Any) -> Passages:
+def read_passages(given: object) -> Passages:
     """Read a board, or raise a ValueError that names the faulty line."""
-    sheet = read_sheet(given, "board")
-    passages: set[Passage] = set()
-    starts: set[int] = set()
-    places: dict[int, tuple[float, float]] = {}
-    lines: dict[int, int] = {}
-
-    def station(word: str) -> int:
-        word = word.removesuffix(".0")  # as a column of floats is saved
-        if not (word.isdecimal() and len(word) < 9 and 1 <= int(word) <= MOST_STATIONS):
-            raise ValueError(f"a station is a number from 1 to {MOST_STATIONS}, got {word!r}")
-        lines.setdefault(int(word), number)
-        return int(word)
-
+    sheet = read_sheet(given, "board", f"a line for each passage, with {_FORM}")
+    reader = _Reader()
     for number, row in sheet.rows.items():
-        with sheet.line(number):
-            match cells := list(takewhile(lambda cell: cell != "#", row)):  # #N/A is no note
-                case _ if not cells or (not lines and _is_heading(cells)):
-                    pass
-                case ["start" | "starts" | "start:", *words] if words and words[0].isdecimal():
-                    starts.update(map(station, words))
-                case ["at", word, x, y]:
-                    place = _coordinate(x), _coordinate(y)
-                    if places.setdefault(station(word), place) != place:
-                        raise ValueError(f"station {word} already has another place")
-                case [first, second, kind]:
-                    a, b = sorted([station(first), station(second)])
-                    if a == b:
-                        raise ValueError(f"a passage cannot lead from station {a} to itself")
-                    passages.add((a, b, KIND_OF[one_of("kind of passage", kind, KIND_OF)]))
-                case _:
-                    raise ValueError("expected two stations and a kind, as in '1 8 walk'")
-    if not passages:
-        raise ValueError(f"{sheet.source}: a board needs passages, as in '1 8 walk'")
-    placed = tuple((each, *places[each]) for each in sorted(places))
-    return Passages(tuple(sorted(passages)), tuple(sorted(starts)), placed, sheet.source, lines)
+        record = takewhile(lambda cell: cell != "#", row)  # #N/A is no note
+        cells = _JOINERS.sub(" ", " ".join(record)).split()
+        could_be_title = not (reader.lines or _is_meant_as_record(cells))
+        if cells and not (could_be_title and _is_title(cells)):
+            with sheet.line(number, could_be_title):
+                reader.read(number, cells)
+    if not reader.passages:
+        raise ValueError(f"{sheet.source}: a board needs passages, each with {_FORM}")
+    if reader.counts:
+        with sheet.line(reader.counts.line):
+            reader.check_counts(reader.counts)
+    places = tuple((station, *place) for station, place in sorted(reader.places.items()))
+    passages, starts = tuple(sorted(reader.passages)), tuple(sorted(reader.starts))
+    return Passages(passages, starts, places, sheet.source, reader.lines)
 
 
-def _is_heading(cells: list[str]) -> bool:
-    """A title or a header row. Whatever looks like a try at a record is read as one."""
-    numbers = [cell for cell in cells if cell[0].isdecimal()]
-    kind = cells[-1] in KIND_OF and (len(cells) == 3 or numbers)
-    keyword = cells[0].startswith(("start", "at")) and numbers
-    return not (kind or keyword or cells[0][0].isdecimal() or (len(cells) == 3 and numbers))
+class _Counts(NamedTuple):
+    """The line on which some files announce their size."""
+
+    line: int
+    stations: int
+    passages: int
+
+
+@dataclass
+class _Reader:
+    """What the lines so far have said."""
+
+    passages: set[Passage] = field(default_factory=set)
+    starts: set[int] = field(default_factory=set)
+    places: dict[int, tuple[float, float]] = field(default_factory=dict)
+    lines: dict[int, int] = field(default_factory=dict)  # the first that names each station
+    counts: _Counts | None = None
+    listed: set[int] = field(default_factory=set)  # the stations that stand alone on a line
+    passage_lines: int = 0
+
+    def read(self, line: int, cells: list[str]) -> None:
+        """Take in one record."""
+
+        def station(word: str) -> int:
+            self.lines.setdefault(number := _station(word), line)
+            return number
+
+        match cells:
+            case ["start" | "starts" | "start:" | "starts:", *words] if words:
+                self.starts.update(map(station, words))
+            case ["at", word, x, y]:
+                place = _coordinate(x), _coordinate(y)
+                if self.places.setdefault(station(word), place) != place:
+                    raise ValueError(f"station {word} already has another place")
+            case [word] if _is_whole(word) and not self.passages:
+                self.listed.add(_station(word))
+            case [a, b] if all(map(_is_whole, cells)) and not (self.passages or self.counts):
+                self.counts = _Counts(line, int(float(a)), int(float(b)))
+            case _:
+                first, second, *kinds = _stations_first(cells)
+                low, high = sorted([station(first), station(second)])
+                if low == high:
+                    raise ValueError(f"a passage cannot lead from station {low} to itself")
+                self.passages.update((low, high, _kind(kind)) for kind in kinds)
+                self.passage_lines += 1
+
+    def check_counts(self, counts: _Counts) -> None:
+        """Refuse counts that are wrong, as those of a file that is cut short are."""
+        stations = {station for passage in self.passages for station in passage[:2]}
+        stations_fit = counts.stations in (
+            len(stations),
+            max(stations),
+            len(stations | self.listed),
+        )
+        if not (stations_fit and counts.passages in (len(self.passages), self.passage_lines)):
+            raise ValueError(
+                f"this line announces {counts.stations} stations and {counts.passages} passages, "
+                f"but the file has {len(stations)} and {len(self.passages)}; "
+                "if the line is a passage, it lacks its kind"
+            )
+
+
+def _stations_first(cells: list[str]) -> list[str]:
+    """Return a passage's two stations and then its kinds, whatever the order of its columns."""
+    ordered = sorted(cells, key=_ALL_KINDS.__contains__)
+    if len(cells) < 3 or ordered[1] in _ALL_KINDS or sum(map(_is_whole, cells)) > 2:
+        raise ValueError(f"expected {_FORM}, or 'start' and stations, or 'at', a station, x and y")
+    return ordered
+
+
+def _is_meant_as_record(cells: list[str]) -> bool:
+    """Tell whether a line is surely no title, however faulty it may be."""
+    has_number = any(cell[0].isdecimal() for cell in cells)
+    has_letters = len(cells) == 3 and len(cells[0]) == len(cells[1]) == 1  # as in 'a b taxi'
+    has_kind = (has_number or has_letters) and cells[-1] in KIND_OF
+    has_keyword = has_number and bool(_KEYWORD.fullmatch(cells[0]))
+    return has_kind or has_keyword or has_several_numbers(cells)
+
+
+def _is_title(cells: list[str]) -> bool:
+    """Tell a title or a header from a line that could also be a passage with several typos."""
+    has_number = any(cell[0].isdecimal() for cell in cells)
+    return not (cells[0][0].isdecimal() or (len(cells) == 3 and has_number))
+
+
+def _is_whole(word: str) -> bool:
+    return word.removesuffix(".0").isdecimal() and len(word) < 11  # .0 as a column of floats has
+
+
+def _station(word: str) -> int:
+    if not (_is_whole(word) and 1 <= float(word) <= MOST_STATIONS):
+        raise ValueError(f"a station is a number from 1 to {MOST_STATIONS}, got {word!r}")
+    return int(float(word))
+
+
+def _kind(word: str) -> int:
+    return _ALL_KINDS[word if word in _ALL_KINDS else one_of("kind of passage", word, KIND_OF)]
 
 
 def _coordinate(word: str) -> float:

@@ -93,7 +93,7 @@ def _scenery(board: Board) -> Image:
     def paint(pen: Pen) -> None:
         for a, b, kind in sorted(board.passages.passages, key=lambda passage: passage[2]):
             _passage(pen, spots[a], spots[b], kind)
-        for station in range(1, board.stations + 1):
+        for station in board.passages.numbers:
             x, y = spots[station]
             _paint_station(pen, x, y, station, _ring(board, station), PAPER)
         for kind, name in enumerate(KINDS):

@@ -18,13 +18,14 @@ from jaxgames.core.arguments import check_view
 from jaxgames.core.control import when
 from jaxgames.core.env import View
 from jaxgames.core.table import Table
+from jaxgames.pacman.distances import Distances
 from jaxgames.pacman.env import MsPacMan
 from jaxgames.pacman.maze import POWER_PILL_POINTS, Mazes
 from jaxgames.pacman.players import DIRECTIONS, directions_in, first_least
 from jaxgames.pacman.rules import State
 
 THREAT_TIMER = 2  # a ghost with no more edible time than this is a threat
-NO_THREAT = 1000  # the distance of the nearest threat when there is none
+NO_THREAT = 2**14  # the distance of the nearest threat when there is none; no path is as long
 SAFE_LEAD = 4
 POWER_PILL_ROOM = 3  # a junction counts 1
 ENOUGH_ROOM = 3
@@ -42,7 +43,7 @@ class Cautious(Scripted):
         maze = self.env.rules.maze(state.level)
         is_open = directions_in(mazes.exits[state.pacman])
 
-        def outlook(table: Table) -> tuple[jax.Array, jax.Array, jax.Array]:
+        def outlook(table: Distances) -> tuple[jax.Array, jax.Array, jax.Array]:
             """For some tiles: her distance, her lead, and in which directions they are ahead."""
             poses = state.pacman, state.ghosts, mazes.step[state.pacman, DIRECTIONS]
             distance, theirs, after = (table[mazes.node[pose]].astype(jnp.int16) for pose in poses)
@@ -92,16 +93,14 @@ class _Refuges(NamedTuple):
 
     tile: Table  # [maze, n] padded with other tiles
     is_junction: Table  # [maze, n]
-    distance: Table  # [node, n]
+    distance: Distances  # [node, n]
 
 
 @functools.cache
 def _refuges_of(mazes: Mazes) -> _Refuges:
     junctions = mazes.is_junction.array
     wanted = junctions | (mazes.tile_points.array == POWER_PILL_POINTS)
-    tiles = np.argsort(~wanted, axis=1, kind="stable")[:, : wanted.sum(axis=1).max()]
-    to_tiles = mazes.tile_distance.array
-    maze_of_node = np.cumsum(to_tiles[:, 0] == 0) - 1  # a maze's first node is its first tile
-    distances = np.take_along_axis(to_tiles, tiles[maze_of_node], axis=1)
+    tiles = np.argsort(~wanted, axis=1, kind="stable")[:, : max(1, wanted.sum(axis=1).max())]
+    counts = (mazes.grid.array < mazes.tiles).sum(axis=(1, 2))
     is_junction = np.take_along_axis(junctions, tiles, axis=1)
-    return _Refuges(Table(tiles), Table(is_junction), Table(distances.astype(int)))
+    return _Refuges(Table(tiles), Table(is_junction), mazes.tile_distance.to_tiles(tiles, counts))

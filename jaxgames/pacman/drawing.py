@@ -1,16 +1,21 @@
 """The text form of a maze, which docs/maps.md describes."""
 
 import re
-from dataclasses import dataclass, field
-from typing import Any
+import statistics
+from dataclasses import dataclass, field, replace
 
-from jaxgames.core.sheets import read_sheet
+from jaxgames.core.sheets import Sheet, has_several_numbers, read_sheet
 
 SIGNS = "#-.o"
 WALL, EMPTY, PILL, POWER_PILL = list(SIGNS)
 MARKS = {"p": "start", "g": "home"}  # empty tiles that stand for those lines
 MOST_TILES = 64  # across and down
 
+_TOO_LARGE = f"a maze has at most {MOST_TILES} by {MOST_TILES} tiles"
+_TYPED_SIGNS = SIGNS + "%"
+_LAYOUT_SIGNS = str.maketrans("% 1234", f"{WALL}{EMPTY}gggg")  # a layout may number its ghosts
+_PADDING = " \t,;\"'"
+_NEIGHBOURS = ((-1, 0), (0, 1), (1, 0), (0, -1))
 _PLACE = re.compile(r"(\d{1,4}(?:\.\d+)?) (\d{1,4}(?:\.\d+)?)")
 _RANGES = re.compile(r"(\d{1,2})(?:-(\d{1,2}))?:(\d{1,2})(?:-(\d{1,2}))?")
 
@@ -39,56 +44,122 @@ class Drawing:
         return "\n".join([*places, *self.rows, order, ""])
 
 
-def read_drawing(given: Any) -> Drawing:
+def read_drawing(given: object) -> Drawing:
     """Read a maze, or raise a ValueError that names the faulty line."""
-    sheet = read_sheet(given, "maze")
-    rows: list[str] = []
+    sheet = read_sheet(given, "maze", "a line for each row of tiles, as in '#o..P..G#'")
+    drawn: list[int] = []  # the lines that are rows of tiles
     places: dict[str, Place] = {}
     order: dict[tuple[int, int], None] = {}
     lines: dict[int | str, int] = {}
 
-    def settle(name: str, place: Place) -> None:
+    def settle(name: str, place: Place, line: int) -> None:
         if places.setdefault(name, place) != place:
             raise ValueError(f"the maze already has a {name}, on line {lines[name]}")
-        lines[name] = number
+        lines[name] = line
 
     for number, cells in sheet.rows.items():
         with sheet.line(number):
             match cells:
                 case ["start" | "home" as name, *words]:
-                    settle(name, _place(words))
+                    settle(name, _place(words), number)
                 case ["order", *words]:
                     order |= {tile: None for word in words for tile in _tiles(word)}
-                case _ if not rows and _is_heading(cells):
-                    pass
-                case _:
-                    row = _row(cells, rows)
-                    for mark in re.finditer("[pg]", row):
-                        settle(MARKS[mark[0]], (len(rows), mark.start()))
-                    lines[len(rows)] = number
-                    rows.append(re.sub("[pg]", EMPTY, row))
+                case _ if drawn or not _is_title(cells):
+                    drawn.append(number)
+                    if len(drawn) > MOST_TILES:
+                        raise ValueError(_TOO_LARGE)
+
+    rows, has_ghost = _rows(sheet, drawn), False
+    for row, number in enumerate(drawn):
+        lines[row] = number
+        with sheet.line(number):
+            for mark in re.finditer("[pg]", rows[row]):
+                if not (mark[0] == "g" and has_ghost):  # the first G is the home of all four
+                    settle(MARKS[mark[0]], (row, mark.start()), number)
+                has_ghost |= mark[0] == "g"
     if not rows or len(places) < 2:
         raise ValueError(f"{sheet.source}: a maze needs a drawing, with a start (P) and a home (G)")
-    return Drawing(tuple(rows), places["start"], places["home"], tuple(order), sheet.source, lines)
+    signs = tuple(re.sub("[pg]", EMPTY, row) for row in rows)
+    drawing = Drawing(signs, places["start"], places["home"], tuple(order), sheet.source, lines)
+    return _without_pockets(drawing)
 
 
-def _is_heading(cells: list[str]) -> bool:
-    """A title or a header row: mostly no tiles, and more varied than a wall in another sign."""
+def _could_be_title(cells: list[str]) -> bool:
     text = "".join(cells)
-    return 2 * sum(sign in SIGNS for sign in text) < len(text) and len(set(text) - set(SIGNS)) > 2
+    is_mostly_signs = 2 * sum(sign in _TYPED_SIGNS for sign in text) >= len(text)
+    return not (is_mostly_signs or has_several_numbers(cells))
+
+
+def _is_title(cells: list[str]) -> bool:
+    """Tell a title or a header row, which is more varied than a wall in some unknown sign."""
+    return _could_be_title(cells) and len(set("".join(cells)) - set(_TYPED_SIGNS)) > 2
+
+
+def _rows(sheet: Sheet, drawn: list[int]) -> list[str]:
+    """Return the tiles of these lines, in our own signs and all of one length."""
+    if drawn and "%" in sheet.lines[drawn[0]]:
+        cells = _layout_cells([sheet.lines[number] for number in drawn])
+    else:
+        cells = [sheet.rows[number] for number in drawn]
+    rows: list[str] = []
+    for number, row in zip(drawn, cells, strict=True):
+        with sheet.line(number, could_be_title=not rows and _could_be_title(row)):
+            rows.append(_row(row, rows))
+    return rows
+
+
+def _layout_cells(lines: list[str]) -> list[list[str]]:
+    """Translate a layout of Berkeley's course, where spaces are tiles and walls may be too long."""
+    indent = len(lines[0]) - len(lines[0].lstrip(" "))
+    rows = []
+    for line in lines:
+        cells = re.split("[,;\t]", line.strip(_PADDING))
+        tiles = cells[0] if len(cells) == 1 else "".join(c.strip(_PADDING) or " " for c in cells)
+        rows.append(tiles.translate(_LAYOUT_SIGNS))
+    width = statistics.mode(map(len, rows))
+    for index, (row, line) in enumerate(zip(rows, lines, strict=True)):
+        if len(row) > width and not row[width - 1 :].strip(WALL):
+            rows[index] = row[:width]
+        elif len(row) < width and line[indent:].startswith(" "):  # a tunnel, drawn with spaces
+            before = len(line) - len(line.lstrip(" ")) - indent
+            rows[index] = (EMPTY * before + row).ljust(width, EMPTY)
+    return [[row] for row in rows]
 
 
 def _row(cells: list[str], above: list[str]) -> str:
     text = "".join(cells)
-    if unknown := sorted(set(text) - {*SIGNS, *MARKS}):
+    if unknown := [sign for sign in text if sign not in SIGNS and sign not in MARKS]:
         raise ValueError(f"unknown sign {unknown[0]!r}; the signs are # - . o P G")
     if 1 < len(cells) < len(text):
         raise ValueError("this row has a gap; an empty tile is drawn as -")
-    if max(len(text), len(above) + 1) > MOST_TILES:
-        raise ValueError(f"a maze has at most {MOST_TILES} by {MOST_TILES} tiles")
+    if len(text) > MOST_TILES:
+        raise ValueError(_TOO_LARGE)
     if above and len(text) != len(above[0]):
         raise ValueError(f"this row has {len(text)} tiles and the first has {len(above[0])}")
     return text
+
+
+def _without_pockets(drawing: Drawing) -> Drawing:
+    """Wall up the empty tiles that cannot be reached, and refuse a pill or the home among them."""
+    rows, width = drawing.rows, len(drawing.rows[0])
+    start, home = ((round(r), round(c) % width) for r, c in (drawing.start, drawing.home))
+    unreached = {(r, c) for r, row in enumerate(rows) for c in range(width) if row[c] != WALL}
+    if start not in unreached:
+        return drawing  # the start's own error is the one to give
+    frontier = {start}
+    while frontier:
+        unreached -= frontier
+        frontier = unreached & {
+            (r + down, (c + right) % width) for r, c in frontier for down, right in _NEIGHBOURS
+        }
+    for r, c in sorted(unreached):
+        if rows[r][c] != EMPTY or (r, c) == home:
+            raise drawing.error(r, f"column {c} cannot be reached from the start")
+    walled = (
+        "".join(WALL if (r, c) in unreached else sign for c, sign in enumerate(row))
+        for r, row in enumerate(rows)
+    )
+    return replace(drawing, rows=tuple(walled))
 
 
 def _place(words: list[str]) -> Place:

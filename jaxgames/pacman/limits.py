@@ -16,7 +16,7 @@ def check_score_fits(mazes: Mazes, level_limit: int, max_ticks: int) -> None:
     after every power pill that she has the time to reach.
     """
     points = mazes.tile_points.array.astype(np.int64)  # [maze, tile]
-    from_start = mazes.tile_distance.array[mazes.node.array[mazes.start.array]].astype(np.int64)
+    from_start = mazes.tile_distance.of_nodes(mazes.node.array[mazes.start.array]).astype(np.int64)
     has_pill = points > 0
     to_clear = np.maximum(
         TILE_STEPS * (has_pill.sum(axis=1) - 1), (from_start * has_pill).max(axis=1)

@@ -19,8 +19,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxgames.core import bitset
-from jaxgames.core.graph import UNREACHABLE, distances
+from jaxgames.core.graph import distances
 from jaxgames.core.table import Table
+from jaxgames.pacman.distances import Distances
 from jaxgames.pacman.drawing import PILL, POWER_PILL, WALL, Drawing, read_drawing
 
 UP, RIGHT, DOWN, LEFT, NEUTRAL = range(5)
@@ -65,13 +66,13 @@ class Mazes:
     wander: Table  # [pose, draw] the pose after taking the option that the draw picks
     reverse: Table  # [pose] back on the previous node, facing away from this one
     exits: Table  # [pose] the open directions, as bits
-    options: Table  # [pose] the same without the way back
-    is_fork: Table  # [pose] there is more than one option
+    options: Table  # [pose] the same without the way back, unless that is the only one
+    is_fork: Table  # [pose] there is more than one option; see `_tables` for an exception
     homeward: Table  # [pose] the pose after one step on a shortest way home
     tile: Table  # [pose] the tile there; out of range between tiles
     points: Table  # [pose] what its tile holds in a full maze
 
-    tile_distance: Table  # [node, tile] path distance
+    tile_distance: Distances  # [node, tile] path distance
     ends: Table  # [node, 2] the tiles at the ends of its stretch; for a tile, itself twice
     to_ends: Table  # [node, 2] the steps to those
 
@@ -123,7 +124,10 @@ def _joined(drawings: tuple[Drawing, ...]) -> Mazes:
         first_node, first_pose = first_node + len(graph.xy), first_pose + len(parts[-1]["node"])
     tables = {name: Table(np.concatenate([part[name] for part in parts])) for name in parts[0]}
     width, height = np.max([graph.size for graph in graphs], axis=0).tolist()
-    return Mazes(drawings, count=len(graphs), tiles=tiles, size=(width, height), **tables)
+    tile_distance = _distances(graphs, tiles)
+    return Mazes(
+        drawings, len(graphs), tiles, size=(width, height), tile_distance=tile_distance, **tables
+    )
 
 
 class _Graph:
@@ -139,6 +143,8 @@ class _Graph:
         self.nodes = {_point(*place): tile for tile, place in enumerate(self.signs)}
         self.ends = [(tile, tile) for tile in range(self.tiles)]
         self.to_ends = [(0, 0)] * self.tiles
+        self.next_tiles = np.full((self.tiles, NEUTRAL), -1)  # [tile, direction]; -1 at a wall
+        self.to_next_tiles = np.full((self.tiles, NEUTRAL), TILE_STEPS)  # more through a tunnel
         for r, c in self.signs:
             self._join((r, c), (r, (c + 1) % len(rows[0])), RIGHT)
             self._join((r, c), (r + 1, c), DOWN)
@@ -149,7 +155,8 @@ class _Graph:
         self.neighbours = np.array(  # [node, direction]; -1 at a wall
             [[self.nodes.get(self._moved(xy, d), -1) for d in range(4)] for xy in self.nodes]
         )
-        self._check(drawing)
+        if self.tiles < 3 or not {PILL, POWER_PILL} & set(self.signs.values()):
+            raise ValueError(f"{drawing.source}: a maze needs a pill, and three tiles at least")
         self.rank = {place: rank for rank, place in enumerate(drawing.pill_order)}
 
     def _moved(self, xy: tuple[int, int], direction: int) -> tuple[int, int]:
@@ -163,9 +170,12 @@ class _Graph:
         between = [self._moved(_point(*a), direction)]
         while (following := self._moved(between[-1], direction)) != _point(*b):
             between.append(following)
+        ends = first, last = self.nodes[_point(*a)], self.nodes[_point(*b)]
+        for tile, way, other in ((first, direction, last), (last, _OPPOSITE[direction], first)):
+            self.next_tiles[tile, way], self.to_next_tiles[tile, way] = other, len(between) + 1
         for steps, xy in enumerate(between, 1):
             self.nodes[xy] = len(self.nodes)
-            self.ends.append((self.nodes[_point(*a)], self.nodes[_point(*b)]))
+            self.ends.append(ends)
             self.to_ends.append((steps, len(between) + 1 - steps))
 
     def _node_at(self, drawing: Drawing, name: str, place: tuple[float, float]) -> int:
@@ -174,21 +184,22 @@ class _Graph:
             raise drawing.error(name, f"the {name} at {where} is not in a corridor")
         return self.nodes[_point(*place)]
 
-    def _check(self, drawing: Drawing) -> None:
-        from_start = distances(self.neighbours, [self.start])[:, 0]
-        for tile, (row, column) in enumerate(self.signs):
-            if from_start[tile] == UNREACHABLE:
-                raise drawing.error(row, f"column {column} cannot be reached from the start")
-        exits = (self.neighbours >= 0).sum(axis=1)
-        for tile, (row, column) in enumerate(self.signs):
-            if exits[tile] < 2:
-                raise drawing.error(row, f"column {column} is a dead end, which traps a ghost")
-        if exits.max() < 3 or not {PILL, POWER_PILL} & set(self.signs.values()):
-            raise ValueError(f"{drawing.source}: a maze needs a junction and a pill")
-
 
 def _point(row: float, column: float) -> tuple[int, int]:
     return round(TILE_STEPS * column) + _FIRST_X, round(TILE_STEPS * row) + _FIRST_Y
+
+
+def _distances(graphs: list[_Graph], tiles: int) -> Distances:
+    """Find the path distances of all the mazes, searching from tile to tile."""
+    from_tiles = np.zeros((sum(graph.tiles for graph in graphs), tiles), np.int16)
+    rows, first = [], 0
+    for graph in graphs:
+        own = distances(graph.next_tiles, range(graph.tiles), graph.to_next_tiles)
+        from_tiles[first : first + graph.tiles, : graph.tiles] = own
+        rows.append(first + np.array(graph.ends))
+        first += graph.tiles
+    steps = np.concatenate([graph.to_ends for graph in graphs])
+    return Distances(from_tiles, np.concatenate(rows), steps)
 
 
 def _poses(graph: _Graph) -> tuple[Ints, Ints]:
@@ -225,6 +236,7 @@ def _tables(
     carry_on = np.where(straight >= 0, pose(straight, course), here)
     step = np.where(is_open, pose(ahead, moves), carry_on[:, None])
     is_option = is_open & (moves != _OPPOSITE[course, None])
+    is_option |= is_open & ~is_option.any(axis=1, keepdims=True)  # a dead end turns a ghost round
     options_first = np.argsort(~is_option, axis=1, kind="stable")
     drawn = np.take_along_axis(options_first, np.arange(DRAWS) % is_option.sum(axis=1)[:, None], 1)
 
@@ -233,7 +245,9 @@ def _tables(
     worth = {PILL: PILL_POINTS, POWER_PILL: POWER_PILL_POINTS}
     points = by_tile([worth.get(sign, 0) for sign in graph.signs.values()])
     on_tile = node < graph.tiles
-    to_tiles = distances(graph.neighbours, range(graph.tiles))
+    is_junction = (graph.next_tiles >= 0).sum(axis=1) > 2
+    # Searches plan from fork to fork, so in a mere corridor or ring the first tile counts as one.
+    is_fork = (is_option.sum(axis=1) > 1) | (node == 0) & ~is_junction.any()
     grid = np.full(shape, tiles)
     grid[*np.transpose(list(graph.signs))] = np.arange(graph.tiles)
     return {
@@ -244,7 +258,7 @@ def _tables(
         "power_pills": bitset.pack(points == POWER_PILL_POINTS),
         "all_points": points.sum(axis=1),
         "tile_points": points,
-        "is_junction": by_tile((graph.neighbours[: graph.tiles] >= 0).sum(axis=1)) > 2,
+        "is_junction": by_tile(is_junction) == 1,
         "pill_rank": by_tile([graph.rank.get(place, len(graph.rank)) for place in graph.signs]),
         "node": first_node + node,
         "course": course,
@@ -256,11 +270,10 @@ def _tables(
         "reverse": np.where(behind >= 0, pose(behind, _OPPOSITE[course]), here),
         "exits": is_open @ (1 << moves),
         "options": is_option @ (1 << moves),
-        "is_fork": is_option.sum(axis=1) > 1,
+        "is_fork": is_fork,
         "homeward": step[np.arange(len(node)), homeward],
         "tile": np.where(on_tile, node, tiles),
         "points": np.where(on_tile, points[0, node * on_tile], 0),
-        "tile_distance": np.pad(to_tiles, ((0, 0), (0, tiles - graph.tiles))),
         "ends": np.array(graph.ends),
         "to_ends": np.array(graph.to_ends),
     }

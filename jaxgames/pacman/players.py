@@ -19,7 +19,9 @@ DIRECTIONS = np.arange(NEUTRAL, dtype=np.int32)
 FAR = 2**30
 
 # [options, draw]: which option Legacy's fourth ghost takes. The original is not uniform over three.
-_LEGACY_PICK = Table([[0] * DRAWS, [0] * DRAWS, [0] * 6 + [1] * 6, [0] * 4 + [1] * 3 + [2] * 5])
+_LEGACY_PICK = Table(
+    [[0] * DRAWS, [0] * DRAWS, [0] * 6 + [1] * 6, [0] * 4 + [1] * 3 + [2] * 5, [0, 1, 2, 3] * 3]
+)
 
 
 class Random(Scripted):
@@ -32,7 +34,7 @@ class Random(Scripted):
 
 
 class NonReverse(Agent):
-    """Wanders at random, and never steps back to where she just was."""
+    """Wanders at random, and steps back to where she just was only in a dead end."""
 
     env: MsPacMan
     fusable = True
@@ -44,8 +46,9 @@ class NonReverse(Agent):
     def act(self, memory: Any, view: View[State], key: jax.Array) -> tuple[Any, jax.Array]:
         check_view(view, [self.side])
         mazes, pose = self.env.mazes, view.known.pacman
-        onward = mazes.node[mazes.step[pose, DIRECTIONS]] != memory
-        choices = directions_in(mazes.exits[pose]) & onward
+        is_open = directions_in(mazes.exits[pose])
+        onward = is_open & (mazes.node[mazes.step[pose, DIRECTIONS]] != memory)
+        choices = jnp.where(onward.any(), onward, is_open)
         return mazes.node[pose], randomness.choose(randomness.word(key), choices)
 
 

@@ -58,9 +58,11 @@ def routes_of(mazes: Mazes) -> Routes:
     steps, fork, path, lane = np.array([stops(first) for first in range(len(forks))]).transpose(
         2, 0, 1
     )
-    ahead = bitset.pack(mazes.tile.array[:, None] == np.arange(mazes.tiles))
+    ahead = bitset.pack(np.eye(mazes.tiles + 1, mazes.tiles, dtype=bool))[mazes.tile.array]
     for pose in np.argsort(lanes.to_fork.array)[len(forks) :]:
         ahead[pose] |= ahead[lanes.onward.array[pose]]
+    reach = lanes.reach.array  # as bytes: `pack_numbers` would take eight times the memory
+    reach_bits = [bitset.pack(reach & 1 << bit > 0) for bit in range(int(reach.max()).bit_length())]
     is_power = mazes.tile_points.array == POWER_PILL_POINTS
     power_tiles = np.sort(np.where(is_power, np.arange(mazes.tiles), mazes.tiles), axis=1)
     return Routes(
@@ -70,7 +72,7 @@ def routes_of(mazes: Mazes) -> Routes:
         path=Table(path),
         lane=Table(lane),
         ahead=Table(ahead),
-        reach_bits=Table(bitset.pack_numbers(lanes.reach.array.astype(np.int64))),
+        reach_bits=Table(np.stack(reach_bits, axis=1)),
         power_tiles=Table(power_tiles[:, : max(1, is_power.sum(axis=1).max())]),
     )
 
@@ -109,15 +111,17 @@ def escape(mazes: Mazes, pose: jax.Array, threats: Threats) -> Escape:
     steps = lanes.to_fork[pose] + routes.steps[fork]
     arrival = lanes.arrival(ghosts[:, None], routes.tile[fork]) + threats.delay[:, None]
     harmless = threats.harmless[:, None]
+    oncoming = lanes.gap_to_oncoming(pose, ghosts) < FAR
+    leaving = (lanes.gap_to_leading(pose, ghosts) < FAR) & ~oncoming  # a dead end sends it back
     head_on = jnp.where(
         np.arange(STOPS) == 0,
-        (lanes.gap_to_oncoming(pose, ghosts) < FAR)[:, None],
+        oncoming[:, None],
         lanes.fork[mazes.reverse[ghosts]][:, None] == routes.fork[fork],
     )
     leads = jnp.where(
         head_on & (harmless < steps + 2), -FAR, jnp.maximum(arrival, harmless) - steps
     )
-    leads = jnp.where((lanes.gap_to_leading(pose, ghosts) < FAR)[:, None], FAR, leads)
+    leads = jnp.where(leaving[:, None], FAR, leads)
     lead = functools.reduce(jnp.minimum, leads)
     unsafe = jnp.where(lead < MARGINS[:, None], _STOP_BITS, 0).sum(axis=1, dtype=jnp.int32)
     return Escape(steps, leads, unsafe[:, None] & routes.path[fork] == 0)
