@@ -1,6 +1,6 @@
 """Games and their agents, by name."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,27 +22,45 @@ Factories = Mapping[str, Callable[..., Any]]  # by name; each takes the env, the
 FOR_ANY_GAME: Factories = {"random": RandomAgent, "mcts": Search}
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
+    """What `register` was given for a game."""
+
     factory: Callable[..., Env[Any]]
     agents: Mapping[str, Factories]
+    scripted: Mapping[str, Sequence[str]]
 
 
-_GAMES: dict[str, _Entry] = {}
+_GAMES: dict[str, Entry] = {}
 _CLASSES: dict[str, object] = {}  # of each game's env, once known
+_OUR_GAMES: set[str] = set()
 
 
 def register(
-    name: str, factory: Callable[..., Env[Any]], agents: Mapping[str, Factories] | None = None
+    name: str,
+    factory: Callable[..., Env[Any]],
+    agents: Mapping[str, Factories] | None = None,
+    scripted: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
     """Add a game. `factory(**options)` makes its env.
 
     `agents` maps each side to its agents by name, each made as `agent(env, side, **options)`.
     Every game also gets `random` and `mcts`, unless it brings its own.
+
+    `scripted` maps a side to the names of those that neither search nor learn, the best first. The
+    best is the default opponent. Without it, that is the parent game's best, or else `random`.
     """
-    if name in _GAMES and _GAMES[name].factory.__module__.startswith(f"{__package__}."):
+    if name in _OUR_GAMES:
         raise ValueError(f"{name!r} is one of the library's own games; choose another name")
-    _GAMES[name] = _Entry(factory, agents or {})
+    for side, names in (scripted or {}).items():
+        if isinstance(names, str):
+            raise ValueError(f"give the scripted {side} agents as a list of names, got {names!r}")
+    _GAMES[name] = Entry(factory, agents or {}, scripted or {})
     _CLASSES[name] = factory
+
+
+def users_games() -> dict[str, Entry]:
+    """Return the games that were registered from outside the library."""
+    return {name: entry for name, entry in _GAMES.items() if name not in _OUR_GAMES}
 
 
 def games() -> list[str]:
@@ -54,41 +72,71 @@ def make(name: str, /, **options: Any) -> Env[Any]:
     """The env of a game, with any options of its rules."""
     entry = _GAMES[one_of("game", name, _GAMES)]
     env = build(name, entry.factory, options=options)
-    for side in entry.agents:
+    for side in (*entry.agents, *entry.scripted):
         env.side_index(side)
     _CLASSES[name] = type(env)
     return env
 
 
 def agents_of(env: Env[Any], side: str) -> Factories:
-    """The agents that can play a side."""
+    """Return a side's agents by name. On another map, `dqn` is there to say why it cannot play."""
     env.side_index(side)
-    own: dict[str, Callable[..., Any]] = {}
-    for kind in type(env).__mro__:  # a variant of a game has that game's agents too
-        for game in (game for game in _GAMES if _CLASSES[game] is kind):
-            own |= {n: a for n, a in _GAMES[game].agents.get(side, {}).items() if n not in own}
-    return {**own, **{name: agent for name, agent in FOR_ANY_GAME.items() if name not in own}}
+    found: dict[str, Callable[..., Any]] = {}
+    for agents in (*(entry.agents.get(side, {}) for entry in _lineage(env)), FOR_ANY_GAME):
+        found |= {name: agent for name, agent in agents.items() if name not in found}
+    shipped = _shipped_weights(env, side).is_file()
+    return {name: agent for name, agent in found.items() if shipped or agent is not trained}
+
+
+def playable(env: Env[Any], side: str) -> Factories:
+    """Return the agents to list for a side: those that can play this game on this map."""
+    agents = agents_of(env, side).items()
+    return {name: agent for name, agent in agents if agent is not trained or _has_our_map(env)}
 
 
 def scripted(env: Env[Any], side: str) -> list[str]:
-    """The names of a side's agents that neither search nor learn; for our games, the best first."""
-    agents = agents_of(env, side).items()
-    return [name for name, f in agents if f is not trained and not hasattr(f, "analyse")][::-1]
+    """Return the names of a side's scripted agents, the best first, as `register` was told.
+
+    If it was told nothing for a side, that side's agent classes with no `analyse` follow `random`.
+    So they enter a default tournament, but none of them is ever taken for the best.
+    """
+    agents, declared, undeclared = agents_of(env, side), list[str](), list[str]()
+    for entry in _lineage(env):
+        if side in entry.scripted:
+            declared += [one_of(f"scripted {side} agent", n, agents) for n in entry.scripted[side]]
+        else:
+            undeclared += [
+                name
+                for name, agent in reversed(list(entry.agents.get(side, {}).items()))
+                if isinstance(agent, type) and not hasattr(agent, "analyse")
+            ]
+    return list(dict.fromkeys([*declared, "random", *undeclared]))
 
 
 def is_trained(env: Env[Any]) -> bool:
-    """Whether `dqn` can play this game, on this map."""
-    ours = all(agents_of(env, side).get("dqn") is trained for side in env.sides)
-    return ours and env.name in _GAMES and make(env.name).weights_need() == env.weights_need()
+    """Return whether the library's `dqn` can play both sides of this game, on this map."""
+    return all(playable(env, side).get("dqn") is trained for side in env.sides)
 
 
 def trained(env: Env[Any], side: str) -> Agent:
     """The Q-network that comes with the library, trained by self-play."""
     from jaxgames.learn import weights
 
-    return weights.load(
-        env, side, Path(__file__).parent / "trained" / f"{env.name}-{side}.safetensors"
-    )
+    return weights.load(env, side, _shipped_weights(env, side))
+
+
+def _lineage(env: Env[Any]) -> Iterator[Entry]:
+    """Yield the entries of an env's class and then of its parents, whose agents it shares."""
+    for kind in type(env).__mro__:
+        yield from (entry for name, entry in _GAMES.items() if _CLASSES[name] is kind)
+
+
+def _shipped_weights(env: Env[Any], side: str) -> Path:
+    return Path(__file__).parent / "trained" / f"{env.name}-{side}.safetensors"
+
+
+def _has_our_map(env: Env[Any]) -> bool:
+    return make(env.name).weights_need() == env.weights_need()
 
 
 register(
@@ -111,6 +159,7 @@ register(
             "dqn": trained,
         },
     },
+    scripted={"pacman": ["cautious", "pill_eater", "nonreverse"], "ghosts": ["legacy"]},
 )
 _HUNTERS_AND_HUNTED: Mapping[str, Factories] = {
     "ghost": {
@@ -127,5 +176,7 @@ _HUNTERS_AND_HUNTED: Mapping[str, Factories] = {
         "dqn": trained,
     },
 }
-register("ghostbusters", Ghostbusters, _HUNTERS_AND_HUNTED)
-register("scotland_yard", ScotlandYard, _HUNTERS_AND_HUNTED)
+_SCRIPTED = {"ghost": ["evade"], "busters": ["chase_total", "chase_nearest"]}
+register("ghostbusters", Ghostbusters, _HUNTERS_AND_HUNTED, _SCRIPTED)
+register("scotland_yard", ScotlandYard, _HUNTERS_AND_HUNTED, _SCRIPTED)
+_OUR_GAMES.update(_GAMES)
