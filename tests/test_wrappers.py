@@ -116,3 +116,11 @@ def test_with_decisions_only_she_always_has_a_choice_even_after_a_death_or_a_lev
 def test_an_opponent_for_the_wrong_side_is_refused():
     with pytest.raises(ValueError, match="agent for first in nim was given the place of second"):
         VersusOpponent(NIM, "first", toy.Perfect(NIM, "first"))
+
+
+def test_the_fields_of_the_state_inside_can_be_read_under_episode_statistics():
+    versus = VersusOpponent(toy.Nim(), "first", toy.Always())
+    env = EpisodeStatistics(AutoReset(EpisodeStatistics(versus)))
+    state = jax.vmap(env.reset)(keys(2))
+    assert state.weight.tolist() == [1, 1] and state.weight is state.inner.inner.weight
+    assert not hasattr(state, "height")

@@ -65,8 +65,14 @@ class Replay:
         return content.getvalue() + b";"
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the GIF."""
-        write_atomically(Path(path).expanduser(), self.gif())
+        """Write the film to a `.gif` file. A name with any other suffix is refused."""
+        file = Path(path).expanduser()
+        if file.suffix.lower() != ".gif":
+            raise ValueError(
+                f"{file} must be the name of a .gif file, since a film is saved as a GIF; "
+                "frames() gives its pictures for any other encoder"
+            )
+        write_atomically(file, self.gif())
 
     def _repr_html_(self) -> str:
         data = base64.b64encode(self.gif()).decode()

@@ -35,7 +35,7 @@ class Wrapper:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "env":
             raise AttributeError(name)
-        if name in ("start_at", "sample_state") and not self.shares_states:
+        if name in ("start_at", "sample_state", "joining") and not self.shares_states:
             raise AttributeError(
                 f"{name} would give a state that {type(self).__name__} cannot step"
             )

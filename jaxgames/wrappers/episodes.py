@@ -50,12 +50,21 @@ def renewed(ended: jax.Array, env: Any, state: Any, key: jax.Array) -> Any:
 
 
 class Statistics(NamedTuple):
-    """The totals of the game in progress or, just after its last step, of the game that ended."""
+    """The totals of the game in progress or, just after its last step, of the game that ended.
+
+    The fields of the state inside, such as `weight`, can be read from this one too.
+    """
 
     inner: Any
     returns: jax.Array  # float32, shaped like the reward
     length: jax.Array  # int32[] steps
     ended: jax.Array  # bool[]
+
+    def __getattr__(self, name: str) -> Any:
+        # With a `shape` and a `dtype`, JAX would take the whole state for an array.
+        if name.startswith("_") or name in ("shape", "dtype"):
+            raise AttributeError(name)
+        return getattr(self.inner, name)
 
 
 @jax.tree_util.register_dataclass
