@@ -16,43 +16,15 @@ import torch
 import tyro
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from stable_baselines3.common.vec_env import VecEnv
 
 import jaxgames
-from jaxgames.adapters import gymnasium_env
+from jaxgames.adapters import gymnasium_env, sb3_env
 from jaxgames.api.training import learner
 from jaxgames.learn.training import Training
 
 ENV, OPPONENT = jaxgames.make("ghostbusters"), "chase_total"
 TEST_GAMES, TEST_SEED = 512, 2027
 GAMES, STEPS_BETWEEN_TESTS = 128, 16_384
-
-
-class Batch(VecEnv):
-    """Our vector env as Stable-Baselines3 wants it."""
-
-    def __init__(self, seed: int) -> None:
-        self.env = env = gymnasium_env(ENV, "ghost", OPPONENT, num_envs=GAMES)
-        env.reset(seed=seed)
-        super().__init__(GAMES, env.single_observation_space, env.single_action_space)
-
-    def reset(self):
-        return self.env.reset()[0]
-
-    def step_async(self, actions) -> None:
-        self.actions = actions
-
-    def step_wait(self):
-        observations, rewards, ended, *_ = self.env.step(self.actions)
-        return observations, rewards, ended, [{} for _ in ended]
-
-    def env_method(self, *_, **__):
-        return self.env.action_masks()
-
-    def get_attr(self, *_, **__):
-        return [None] * GAMES
-
-    set_attr = env_is_wrapped = close = get_attr
 
 
 class EachMove(torch.nn.Module):
@@ -91,8 +63,8 @@ class Policy(MaskableActorCriticPolicy):
 
 def maskable_ppo(seed: int) -> Iterator:
     """Train for a stretch at a time, and give the steps so far and a test."""
-    model = MaskablePPO(Policy, Batch(seed), 1e-3, 32, 512, 3, gae_lambda=0.9)
-    torch.manual_seed(seed)
+    games = sb3_env(ENV, "ghost", OPPONENT, num_envs=GAMES)
+    model = MaskablePPO(Policy, games, 1e-3, 32, 512, 3, gae_lambda=0.9, seed=seed)
     env = gymnasium_env(ENV, "ghost", OPPONENT, num_envs=TEST_GAMES)
 
     def test() -> float:

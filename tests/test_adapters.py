@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, seed_test
+from pettingzoo.test.state_test import test_parallel_env as check_parallel_state
 
 import jaxgames
 from jaxgames.adapters import IDS, gymnasium_env, mctx_functions, pettingzoo_env
@@ -20,6 +21,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning"
 def test_gymnasiums_checker_passes(name):
     env = gymnasium.make(f"jaxgames/{name}-v0", render_mode="rgb_array").unwrapped
     check_env(env)
+    assert env.metadata["render_fps"] == pytest.approx(25 if "PacMan" in name else 1 / 0.3)
     _, info = env.reset(seed=1)
     assert np.array_equal(env.action_masks(), info["action_mask"].ravel())
     assert {f"jaxgames/{name}-v0" for name in IDS} <= set(gymnasium.registry)
@@ -58,6 +60,8 @@ def test_pettingzoos_checkers_pass_on_ms_pacman():
     env = pettingzoo_env("ms_pacman", max_ticks=40)
     assert env.possible_agents == ["pacman", "ghosts_0", "ghosts_1", "ghosts_2", "ghosts_3"]
     parallel_api_test(env, 100)
+    check_parallel_state(env)
+    assert env.metadata["render_fps"] == 25
     parallel_seed_test(lambda: pettingzoo_env("ms_pacman", max_ticks=40), 10)
 
 
@@ -74,6 +78,34 @@ def test_pettingzoos_checkers_pass_on_ghostbusters_and_turns_go_round():
         assert info == {}
     assert order[:7] == [*env.possible_agents, "ghost"]
     assert abs(paid["ghost"]) == 1 and paid["busters_4"] == -paid["ghost"]
+
+
+def test_pettingzoos_state_shows_a_critic_the_hidden_ghost():
+    env = pettingzoo_env("ghostbusters", encoding="vector")
+    env.reset(seed=0)
+    env.step(env.last()[0]["action_mask"].argmax())
+    state, ghosts, busters = env.state(), *(env.observe(a)["observation"] for a in env.agents[:2])
+    assert env.state_space.contains(state) and np.array_equal(state, ghosts)
+    assert state[:199].sum() == 1 and busters[:199].sum() == 0
+
+
+class KeyKeeper(toy.Always):
+    def init(self, key):
+        return jax.random.key_data(key)
+
+
+def test_mctxs_root_gives_the_opponent_no_key_that_dealt_or_sampled_the_state():
+    functions, key = mctx_functions("ghostbusters", "busters", KeyKeeper()), jax.random.key(0)
+    env, deal_keys = functions.env.env, jax.random.split(key, 4096)
+    dealt = jax.vmap(env.reset)(deal_keys)
+    views = jax.vmap(lambda state: env.view(state, "busters"))(dealt)
+    games = functions.root(None, key, views).embedding
+    for guess in (
+        jax.vmap(env.reset)(games.memory),
+        jax.vmap(env.sample_state)(views, games.memory),
+    ):
+        for state in (dealt, games.inner):
+            assert np.mean(guess.stations[:, 0] == state.stations[:, 0]) < 0.11  # 1 in 13 at most
 
 
 def test_mctxs_gumbel_search_plays_whole_games_legally_and_well():

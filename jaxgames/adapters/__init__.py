@@ -1,4 +1,4 @@
-"""The games for Gymnasium, PettingZoo and mctx. Each needs the extra of that name.
+"""The games for Gymnasium, Stable-Baselines3, PettingZoo and mctx. Each needs an extra.
 
 Importing this package registers the Gymnasium ids. A `game` is a name or an env; with a name, any
 further keywords are options of its rules.
@@ -8,6 +8,7 @@ import importlib.util
 from collections.abc import Callable
 from typing import Any
 
+from jaxgames.adapters import forks  # noqa: F401 (it must see every fork from now on)
 from jaxgames.core.options import extra
 
 IDS = {
@@ -29,7 +30,8 @@ def gymnasium_env(
 ) -> Any:
     """One side against an opponent, by default the best scripted one; with `num_envs`, a batch.
 
-    It also takes `encoding`, `render_mode`, and the options of `VersusOpponent`.
+    It also takes `encoding`, `render_mode`, and the options of `VersusOpponent`. A batch takes
+    `autoreset_mode` too.
     """
     with extra("gymnasium"):
         from jaxgames.adapters.single_agent import GymnasiumEnv, GymnasiumVectorEnv
@@ -39,17 +41,30 @@ def gymnasium_env(
     return GymnasiumVectorEnv(num_envs, game, side, opponent, **options)
 
 
+def sb3_env(
+    game: Any, side: str | None = None, opponent: Any = None, num_envs: int = 1, **options: Any
+) -> Any:
+    """A batch of games as a Stable-Baselines3 `VecEnv`. The arguments are `gymnasium_env`'s."""
+    with extra("sb3"):
+        from jaxgames.adapters.single_agent import GymnasiumVectorEnv
+        from jaxgames.adapters.stable_baselines import vec_env_class
+
+        vec_env = vec_env_class()
+    if "autoreset_mode" in options:
+        raise ValueError("a VecEnv always resets on the same step, so it takes no autoreset_mode")
+    envs = GymnasiumVectorEnv(num_envs, game, side, opponent, autoreset_mode="SameStep", **options)
+    return vec_env(envs)
+
+
 def pettingzoo_env(
     game: Any, encoding: str | None = None, render_mode: str | None = None, **options: Any
 ) -> Any:
     """An agent for each player: a parallel env if they move at once, and otherwise one in turns."""
     with extra("pettingzoo"):
         from jaxgames.adapters.multi_agent import Parallel, Players, TurnBased
-    from jaxgames.adapters.resident import placed
 
-    with placed(None):
-        players = Players(game, encoding, render_mode, options)
-    return (Parallel if players.env.simultaneous else TurnBased)(players)
+    players = Players(game, encoding, render_mode, options)
+    return (Parallel if players.description.simultaneous else TurnBased)(players)
 
 
 def mctx_functions(

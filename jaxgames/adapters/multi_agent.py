@@ -1,146 +1,129 @@
 """PettingZoo envs, with an agent for each player. The players of a side share its reward."""
 
 import math
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import ArrayLike, NDArray
 from pettingzoo import AECEnv, ParallelEnv
 
+from jaxgames.adapters.players_program import Output, players_program
 from jaxgames.adapters.resident import Resident, started
-from jaxgames.adapters.setup import env_of
-from jaxgames.adapters.spaces import box, checked_action, checked_mode
-from jaxgames.core import randomness
-from jaxgames.core.control import when
-from jaxgames.core.encoding import as_vector
-from jaxgames.core.env import View
+from jaxgames.adapters.setup import Game
+from jaxgames.adapters.spaces import Array, checked_action, checked_mode, draw_keys
 
-_NUMBERS = 6  # the mover's side and its number there, two rewards, terminated and truncated
+T = TypeVar("T")
+
+Observation = dict[str, Array]  # "observation" and "action_mask"
+Picture = NDArray[np.uint8]
 
 
 class Players:
     """One game, by the names of its players: a side's own name, or `side_0`, `side_1` and so on."""
 
     def __init__(
-        self, game: Any, encoding: str | None, render_mode: str | None, options: dict[str, Any]
+        self, game: Game, encoding: str | None, render_mode: str | None, options: dict[str, Any]
     ) -> None:
-        self.env = env = env_of(game, options)
-        self.encoding, self.render_mode = env.encoding_name(encoding), checked_mode(render_mode)
-        self._by_move = env.encodings[self.encoding].describe is not None
-        self._specs = [env.action_spec(side) for side in env.sides]
-        self._idle = np.concatenate([np.ravel(env.idle(side)) for side in env.sides])
-        self._firsts = 0, math.prod(self._specs[0].shape)  # each side's place in a joined action
-        fusable = env.fusable and env.encodings[self.encoding].fusable
-        self._resident = Resident(self._begin, self._play, fusable)
+        self.render_mode = checked_mode(render_mode)
+        self._game = Resident(partial(players_program, game, encoding, options), None)
+        self.description = about = self._game.program.describe()
+        self._firsts = 0, math.prod(about.action_specs[0].shape)  # each side's place in an action
         self._generator = np.random.default_rng()
-        self._observations: Any = None
+        self._output: Output | None = None
 
-        self.seats: dict[str, tuple[int, int]] = {}  # the side, and the number within it
-        self.observation_spaces, self.action_spaces = {}, {}
-        for index, (side, (shape, moves)) in enumerate(zip(env.sides, self._specs, strict=True)):
-            seen, count = env.observation_spec(side, self.encoding), math.prod(shape)
-            own = box(seen.shape[len(shape) * self._by_move :], seen.dtype)
-            for number in range(count := count * env.members(side)):
-                name, mask = (
-                    f"{side}_{number}" if count > 1 else side,
-                    spaces.Box(0, 1, (moves,), np.int8),
+        self.slots: dict[str, tuple[int, int]] = {}  # the side, and the number within it
+        self.observation_spaces: dict[str, spaces.Dict] = {}
+        self.action_spaces: dict[str, spaces.Discrete] = {}
+        for side, (shape, moves) in enumerate(about.action_specs):
+            box, count = about.observation_spaces[side], math.prod(shape) * about.members[side]
+            for number in range(count):
+                name = f"{about.sides[side]}_{number}" if count > 1 else about.sides[side]
+                low, high = (self._own_part(end, side, number) for end in (box.low, box.high))
+                self.observation_spaces[name] = spaces.Dict(
+                    observation=spaces.Box(low, high, dtype=box.dtype),
+                    action_mask=spaces.Box(0, 1, (moves,), np.int8),
                 )
-                self.seats[name], self.action_spaces[name] = (index, number), spaces.Discrete(moves)
-                self.observation_spaces[name] = spaces.Dict(observation=own, action_mask=mask)
-        self._names = {seat: name for name, seat in self.seats.items()}
+                self.slots[name], self.action_spaces[name] = (side, number), spaces.Discrete(moves)
+        self._names = {slot: name for name, slot in self.slots.items()}
+
+    @property
+    def mover(self) -> str:
+        """The player whose turn it is."""
+        return self._names[started(self._output).mover]
 
     def reset(self, seed: int | None) -> None:
         """Begin a game."""
         if seed is not None:
             self._generator = np.random.default_rng(seed)
-        self._fetch(*self._resident.reset(self._generator))
+        self._game.packed, self._output = self._game.program.reset(draw_keys([self._generator])[0])
 
-    def step(self, actions: dict[str, Any]) -> tuple[dict[str, float], bool, bool]:
-        """Play these players' actions. Gives the rewards, and if it is terminated or truncated."""
-        joined = self._idle.copy()
+    def step(self, actions: dict[str, ArrayLike]) -> tuple[dict[str, float], bool, bool]:
+        """Play these players' actions. Return the rewards, terminated and truncated."""
+        game, joined = self._game, self.description.idle.copy()
         for name, action in actions.items():
-            side, number = self.seats[name]
-            shape, moves = self._specs[side]
+            side, number = self.slots[name]
+            shape, moves = self.description.action_specs[side]
             joined[self._firsts[side] + number * bool(shape)] = checked_action(action, (), moves)
-        *rewards, terminated, truncated = self._fetch(*self._resident.step(joined))
-        paid = {name: rewards[side] for name, (side, _) in self.seats.items()}
-        return paid, bool(terminated), bool(truncated)
+        game.packed, output = game.program.step(game.state, joined)
+        self._output = output
+        rewards = {name: output.rewards[side] for name, (side, _) in self.slots.items()}
+        return rewards, output.terminated, output.truncated
 
-    def observe(self, name: str) -> dict[str, Any]:
-        """Its side's observation, with its own moves or plane picked out, and its own mask."""
-        side, number = self.seats[name]
-        if started(self._observations)[side] is None:
-            view = self.env.view(self._resident.state()[0], self.env.sides[side])
-            self._observations[side] = np.array(self.env.observe(view, self.encoding))
-        observation, mask = self._observations[side], self._masks[side]
+    def observe(self, name: str) -> Observation:
+        """Return a player's part of its side's observation, and its own mask."""
+        (side, number), output, about = self.slots[name], started(self._output), self.description
+        observation, mask = output.observations[side], output.masks[side]
+        if observation is None:
+            observation = self._game.program.observe(self._game.state, about.sides[side])
+            output.observations[side] = observation
         if mask.ndim > 1:
-            if not self._by_move and observation.ndim == 3 and observation.dtype != np.uint8:
-                own_first = np.roll(observation[..., : len(mask)], -number, axis=-1)
-                observation = np.concatenate([own_first, observation[..., len(mask) :]], axis=-1)
-            observation, mask = observation[number] if self._by_move else observation, mask[number]
-        elif not self.env.simultaneous and name != self.mover:
-            mask = (np.arange(len(mask)) == self._idle[self._firsts[side]]).astype(np.int8)
+            observation, mask = self._own_part(observation, side, number), mask[number]
+        elif not about.simultaneous and (side, number) != output.mover:
+            mask = (np.arange(len(mask)) == about.idle[self._firsts[side]]).astype(np.int8)
         return {"observation": observation, "action_mask": mask}
 
-    def picture(self, side: str | None) -> Any:
-        """An RGB array, if there is a render mode."""
-        if self.render_mode:
-            return np.array(self.env.render(self._resident.state()[0], side))
-        return None
+    def global_state(self) -> NDArray[np.float32]:
+        """Return the whole state as one vector, with nothing hidden."""
+        return self._game.program.global_state(self._game.state)
 
-    def _fetch(self, observations: list[jax.Array], joined: jax.Array) -> list[float]:
-        numbers, end = np.asarray(joined), _NUMBERS + math.prod(self._specs[0].mask_shape)
-        side, number, *outcome = numbers[:_NUMBERS].tolist()
-        self.mover, masks = self._names[side, number], (numbers != 0).view(np.int8)
-        first, second = (spec.mask_shape for spec in self._specs)
-        self._masks = masks[_NUMBERS:end].reshape(first), masks[end:].reshape(second)
-        self._observations = [
-            np.array(seen) if self.env.simultaneous or index == side else None
-            for index, seen in enumerate(observations)
-        ]
-        return outcome
+    def picture(self, side: str | None) -> Picture | None:
+        """Return an RGB array, if there is a render mode."""
+        return self._game.program.render(self._game.state, side) if self.render_mode else None
 
-    def _begin(self, key: jax.Array) -> Any:
-        return self._show(self.env.reset(randomness.fold(key, 0)), key, [jnp.zeros(4)])
-
-    def _play(self, game: Any, joined: jax.Array) -> Any:
-        key = randomness.fold(jax.random.wrap_key_data(game[1], impl="threefry2x32"), 1)
-        parts = zip(jnp.split(joined, self._firsts[1:]), self._specs, strict=True)
-        action = self.env.join(*(part.reshape(spec.shape) for part, spec in parts))
-        state, step = self.env.step(game[0], action, randomness.fold(key, 0))
-        return self._show(state, key, list(step[:3]))
-
-    def _show(self, state: Any, key: jax.Array, outcome: list[jax.Array]) -> Any:
-        env = self.env
-        views, side = [env.view(state, side) for side in env.sides], env.to_move(state).argmax()
-        mover = [side, jnp.stack(list(map(env.member, views)))[side]]
-        numbers = as_vector([*mover, *outcome, *map(env.legal_actions, views)])
-        observations = [self._if_asked(view, side == index) for index, view in enumerate(views)]
-        return (state, jax.random.key_data(key)), (observations, numbers)
-
-    def _if_asked(self, view: View[Any], on_turn: jax.Array) -> jax.Array:
-        """In a game in turns, the other side's observation is made only if someone asks for it."""
-        observe = partial(self.env.observe, encoding=self.encoding)
-        if self.env.simultaneous:
-            return observe(view)
-        blank = jnp.zeros_like(jax.eval_shape(observe, view))
-        return when(on_turn, lambda _, view: observe(view), blank, view)
+    def _own_part(self, observation: Array, side: int, number: int) -> Array:
+        """For a team that moves at once, pick out a player's moves, or put its plane first."""
+        team = self.description.action_specs[side].shape
+        if team and self.description.by_move:
+            return observation[number]
+        if team and observation.ndim == 3 and observation.dtype != np.uint8:
+            own_first = np.roll(observation[..., : team[0]], -number, axis=-1)
+            return np.concatenate([own_first, observation[..., team[0] :]], axis=-1)
+        return observation
 
 
 class _Named:
+    """What the parallel env and the one in turns share."""
+
     def __init__(self, players: Players) -> None:
         self._players, self.render_mode = players, players.render_mode
-        self.metadata = {"name": f"{players.env.name}_v0", "render_modes": ["rgb_array"]}
-        self.possible_agents, self.agents = list(players.seats), list[str]()
+        self.metadata = players.description.metadata
+        self.possible_agents, self.agents = list(players.slots), list[str]()
+        self.observation_spaces = players.observation_spaces
+        self.action_spaces = players.action_spaces
+        self.state_space = players.description.state_space
 
     def observation_space(self, agent: str) -> spaces.Dict:
-        return self._players.observation_spaces[agent]
+        return self.observation_spaces[agent]
 
-    def action_space(self, agent: str) -> Any:
-        return self._players.action_spaces[agent]
+    def action_space(self, agent: str) -> spaces.Discrete:
+        return self.action_spaces[agent]
+
+    def state(self) -> NDArray[np.float32]:
+        """Return the whole state for a centralised critic. It shows what players may not know."""
+        return self._players.global_state()
 
     def close(self) -> None:
         pass
@@ -160,10 +143,10 @@ class Parallel(_Named, ParallelEnv):
         flags = self._each(lambda _: terminated), self._each(lambda _: truncated)
         return self._each(self._players.observe), rewards, *flags, self._each(lambda _: {})
 
-    def render(self) -> Any:
+    def render(self) -> Picture | None:
         return self._players.picture(None)
 
-    def _each(self, function: Any) -> dict[str, Any]:
+    def _each(self, function: Callable[[str], T]) -> dict[str, T]:
         return {name: function(name) for name in self.possible_agents}
 
 
@@ -177,7 +160,7 @@ class TurnBased(_Named, AECEnv):
         self.terminations, self.truncations = (dict.fromkeys(self.agents, False) for _ in range(2))
         self.infos: dict[str, Any] = {name: {} for name in self.agents}
 
-    def observe(self, agent: str) -> dict[str, Any]:
+    def observe(self, agent: str) -> Observation:
         return self._players.observe(agent)
 
     def step(self, action: Any) -> None:
@@ -191,6 +174,6 @@ class TurnBased(_Named, AECEnv):
         self._accumulate_rewards()
         self.agent_selection = self._players.mover
 
-    def render(self) -> Any:
-        side, _ = self._players.seats[self.agent_selection]
-        return self._players.picture(self._players.env.sides[side])
+    def render(self) -> Picture | None:
+        side, _ = self._players.slots[self.agent_selection]
+        return self._players.picture(self._players.description.sides[side])

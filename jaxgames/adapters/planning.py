@@ -10,10 +10,12 @@ import mctx
 import numpy as np
 
 from jaxgames.adapters.setup import versus_of
+from jaxgames.core import randomness
 from jaxgames.core.env import View
 from jaxgames.wrappers import Versus
 
 _FORBIDDEN = -1e9  # the logit of an illegal move; mctx knows masks at the root alone
+_ROOT, _RECURRENT = 2**30, 2**30 + 1  # what each function folds into its key; no env counts so far
 
 
 class MctxFunctions:
@@ -39,11 +41,12 @@ class MctxFunctions:
         """The `RootFnOutput` for the side's views."""
 
         def one(view: View[Any], key: jax.Array) -> Any:
-            game = self.env.joining(self.env.env.sample_state(view, key), key)
+            state = self.env.env.sample_state(view, randomness.fold(key, 0))
+            game = self.env.joining(state, randomness.fold(key, 1))
             logits, value = self._judge(params, game)
             return mctx.RootFnOutput(prior_logits=logits, value=value, embedding=game)
 
-        return jax.vmap(one)(views, jax.random.split(key, len(jax.tree.leaves(views)[0])))
+        return jax.vmap(one)(views, _keys(key, _ROOT, len(jax.tree.leaves(views)[0])))
 
     def recurrent(self, params: Any, key: jax.Array, actions: jax.Array, games: Versus) -> Any:
         """The `recurrent_fn`: the side's move, and the opponent's replies."""
@@ -57,7 +60,7 @@ class MctxFunctions:
             )
             return output, game
 
-        return jax.vmap(one)(games, actions, jax.random.split(key, len(actions)))
+        return jax.vmap(one)(games, actions, _keys(key, _RECURRENT, len(actions)))
 
     def invalid_actions(self, views: View[Any]) -> jax.Array:
         """True for the illegal ones, as mctx wants it."""
@@ -79,3 +82,8 @@ class MctxFunctions:
     def _joint(self, by_move: jax.Array) -> jax.Array:
         """[action, seat] from an array shaped like the mask."""
         return by_move.reshape(-1, self._spec.moves)[np.arange(self._moves.shape[1]), self._moves]
+
+
+def _keys(key: jax.Array, use: int, count: int) -> jax.Array:
+    """Return a key for each game, unrelated to those that the caller splits from the same key."""
+    return jax.random.split(randomness.fold(key, use), count)

@@ -1,15 +1,20 @@
 """From an adapter's arguments to an env."""
 
+import os
 from typing import Any
 
 from jaxgames.api.playing import checked_env, resolved
+from jaxgames.core.agent import Agent
 from jaxgames.core.env import Env
 from jaxgames.registry import make, scripted
 from jaxgames.wrappers import VersusOpponent
 
+Game = str | Env[Any]
+Opponent = str | os.PathLike[str] | Agent | None  # or any object with `init` and `act`
 
-def env_of(game: Any, options: dict[str, Any]) -> Env[Any]:
-    """The env of a name and its options, or the env itself."""
+
+def env_of(game: Game, options: dict[str, Any]) -> Env[Any]:
+    """Return the env of a name and its options, or the env itself."""
     if isinstance(game, str):
         return make(game, **options)
     if options:
@@ -18,15 +23,15 @@ def env_of(game: Any, options: dict[str, Any]) -> Env[Any]:
 
 
 def versus_of(
-    game: Any,
+    game: Game,
     side: str | None,
-    opponent: Any,
+    opponent: Opponent,
     decisions_only: bool = False,
     reward: str = "game",
     discount: float = 1.0,
     **options: Any,
 ) -> VersusOpponent:
-    """The game for one side, by default the first, against the best scripted player."""
+    """Return the game for one side, by default the first, against the best scripted player."""
     env = env_of(game, options)
     side = side or env.sides[0]
     other = env.sides[1 - env.side_index(side)]

@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import ArrayLike
+
+_ROUNDING = 1e-5  # XLA may divide by multiplying with a reciprocal, and so overshoot a little
 
 
 @jax.tree_util.register_dataclass
@@ -22,6 +25,13 @@ class Features:
     width: int = field(metadata={"static": True})
 
 
+class Bounds(NamedTuple):
+    """The least and the greatest value of each number of an observation. Both broadcast to it."""
+
+    low: ArrayLike
+    high: ArrayLike
+
+
 class Encoding(NamedTuple):
     """One way to turn a view into a network's input: `encode(env, view)`, an array or `Features`.
 
@@ -31,12 +41,36 @@ class Encoding(NamedTuple):
 
     An input of shape [height, width, channels] is a picture if it is uint8. Otherwise it is planes,
     and begins with one for each number of the side's action, which marks the place of that player.
+
+    `bounds(env, side)` gives the low and the high bound of the input, for the adapters' spaces.
+    They hold in every state, also for the features of illegal moves.
     """
 
     encode: Callable[[Any, Any], Any]
     describe: Callable[[Any, Any, jax.Array], jax.Array | Features] | None = None
     version: int = 1  # goes up with any change of meaning, so that old weights are not misread
     fusable: bool = False  # see `batching.game_by_game`
+    bounds: Callable[[Any, str], tuple[ArrayLike, ArrayLike]] | None = None
+
+
+def flags(count: int = 1) -> Bounds:
+    """Return the bounds of so many numbers that are each 0 or 1."""
+    return Bounds(np.zeros(count), np.ones(count))
+
+
+def up_to(high: ArrayLike, count: int = 1, low: float = 0) -> Bounds:
+    """Return the bounds of computed numbers, `count` times over, with room for rounding.
+
+    A number that is always 0 is given the range up to 1, so that scaling never divides by 0.
+    """
+    highs = np.tile(np.asarray(high, float).ravel(), count)
+    highs = np.where(highs > 0, highs * (1 + _ROUNDING), 1)
+    return Bounds(np.full(len(highs), low * (1 + _ROUNDING)), highs)
+
+
+def joined(*parts: Bounds) -> Bounds:
+    """Return the bounds of the vector that `as_vector` makes of parts with these bounds."""
+    return Bounds(*(np.hstack(ends) for ends in zip(*parts, strict=True)))
 
 
 def as_array(features: jax.Array | Features) -> jax.Array:

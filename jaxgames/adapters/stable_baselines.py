@@ -1,0 +1,100 @@
+"""The vector env as a Stable-Baselines3 `VecEnv`."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from jaxgames.adapters.resident import started
+from jaxgames.adapters.single_agent import Flags, GymnasiumVectorEnv, Info, Picture
+from jaxgames.adapters.spaces import Array
+
+Indices = int | Iterable[int] | None
+
+
+@functools.cache
+def vec_env_class() -> type["VecEnvMethods"]:
+    """Return our subclass of `VecEnv`. It is made on demand, since its base imports PyTorch."""
+    from stable_baselines3.common.vec_env import VecEnv
+
+    return type("JaxgamesVecEnv", (VecEnvMethods, VecEnv), {"__module__": __name__})
+
+
+def _uninitialised() -> "VecEnvMethods":
+    return object.__new__(vec_env_class())
+
+
+class VecEnvMethods:
+    """The abstract methods of `VecEnv`, over a vector env that resets on the same step."""
+
+    # `VecEnv` brings these.
+    reset_infos: list[Info]
+    _seeds: list[int | None]
+    _options: list[Info]
+    _reset_seeds: Callable[[], None]
+    _get_indices: Callable[[Indices], Iterable[int]]
+
+    def __init__(self, envs: GymnasiumVectorEnv) -> None:
+        self._envs = envs
+        self._actions: ArrayLike | None = None
+        spaces = envs.single_observation_space, envs.single_action_space
+        super().__init__(envs.num_envs, *spaces)  # type: ignore[call-arg]
+        self.metadata: Info = self.metadata | {"render_fps": envs.metadata["render_fps"]}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _uninitialised, (), vars(self)
+
+    def reset(self) -> Array:
+        if any(self._options):
+            raise ValueError(f"the games take no options at reset, got {self._options}")
+        observations, infos = self._envs.reset(seed=self._seeds)
+        self._reset_seeds()
+        self.reset_infos = [{"action_mask": mask} for mask in infos["action_mask"]]
+        return observations
+
+    def step_async(self, actions: ArrayLike) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> tuple[Array, Array, Flags, list[Info]]:
+        observations, rewards, terminated, truncated, columns = self._envs.step(
+            started(self._actions)
+        )
+        ended, infos = terminated | truncated, []
+        for game, cut_short in enumerate((truncated & ~terminated).tolist()):
+            source = columns["final_info"] if ended[game] else columns
+            info = {
+                "action_mask": source["action_mask"][game],
+                "illegal": bool(source["illegal"][game]),
+                "TimeLimit.truncated": cut_short,
+            }
+            if ended[game]:
+                info["terminal_observation"] = columns["final_obs"][game]
+                self.reset_infos[game] = {"action_mask": columns["action_mask"][game]}
+            infos.append(info)
+        return observations, rewards, ended, infos
+
+    def close(self) -> None:
+        self._envs.close()
+
+    def get_images(self) -> list[Picture | None]:
+        return self.env_method("render")
+
+    def get_attr(self, attr_name: str, indices: Indices = None) -> list[Any]:
+        return [self._envs.game_attr(game, attr_name) for game in self._games(indices)]
+
+    def set_attr(self, attr_name: str, value: object, indices: Indices = None) -> None:
+        for game in self._games(indices):
+            self._envs.set_game_attr(game, attr_name, value)
+
+    def env_method(
+        self, method_name: str, *args: object, indices: Indices = None, **kwargs: object
+    ) -> list[Any]:
+        return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
+
+    def env_is_wrapped(self, wrapper_class: type, indices: Indices = None) -> list[bool]:
+        return [False for _ in self._games(indices)]
+
+    def _games(self, indices: Indices) -> list[int]:
+        """Return the numbers of the chosen games. As in a list, -1 is the last."""
+        return [range(self._envs.num_envs)[index] for index in self._get_indices(indices)]
