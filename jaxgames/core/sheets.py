@@ -1,5 +1,6 @@
 """Small text files as people type them or save them from a spreadsheet."""
 
+import csv
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -30,6 +31,15 @@ class Sheet(NamedTuple):
             advice = "; if this line is a title, remove it" * could_be_title
             raise ValueError(f"{self.source}, line {number}: {error}{advice}") from None
 
+    def columns(self, number: int, delimiter: str) -> list[str]:
+        """Split a line as a table's row, in which a column may be empty or hold several cells."""
+        try:
+            return next(
+                csv.reader([self.lines[number]], delimiter=delimiter, skipinitialspace=True)
+            )
+        except csv.Error as error:
+            raise ValueError(f"{self.source}, line {number}: {error}") from None
+
 
 def read_sheet(given: object, kind: str, form: str) -> Sheet:
     """Read a path, or a string of several lines. Spaces, commas and semicolons part the cells.
@@ -52,9 +62,14 @@ def read_sheet(given: object, kind: str, form: str) -> Sheet:
     if other := _OTHER_FORMATS.get(text.lstrip()[:1] + text.rstrip()[-1:]):
         raise ValueError(f"{source} is {other}, but a {kind} is plain text: {form}")
     lines = dict(enumerate(text.lower().splitlines(), 1))
-    rows = {number: _SEPARATORS.sub(" ", line).split() for number, line in lines.items()}
+    rows = {number: cells_of(line) for number, line in lines.items()}
     rows = {number: cells for number, cells in rows.items() if cells}
     return Sheet(source, rows, {number: lines[number] for number in rows})
+
+
+def cells_of(text: str) -> list[str]:
+    """Split text at any spaces, commas, semicolons and quotes."""
+    return _SEPARATORS.sub(" ", text).split()
 
 
 def has_several_numbers(cells: Sequence[str]) -> bool:

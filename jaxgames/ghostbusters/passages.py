@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from jaxgames.core.options import one_of
-from jaxgames.core.sheets import has_several_numbers, read_sheet
+from jaxgames.core.sheets import Sheet, cells_of, has_several_numbers, read_sheet
 from jaxgames.ghostbusters.tokens import KINDS
 
 MOST_STATIONS = 512
@@ -23,7 +23,8 @@ KIND_OF = {name: kind for kind, names in enumerate(_NAMES) for name in names.spl
 _ALL_KINDS = KIND_OF | {name[0]: KIND_OF[name] for name in ("taxi", "bus", "underground", "ferry")}
 
 _FORM = "two stations and a kind, as in '1 8 walk'"
-_JOINERS = re.compile(r"\||(?<!\d)[/+&](?!\d)")  # as in taxi|bus, but not in 1/2 or 1e+20
+_JOINERS = re.compile(r"\||(?<!\d)(?<!\bn)[/+&](?!\d)")  # as in taxi|bus; not 1/2, n/a or 1e+20
+_KIND_HEADER = re.compile("kind|type|transport|mode|ticket")
 _KEYWORD = re.compile(r"start.*|at:?|s[tar]{3,5}s?:?")  # also with letters swapped, lost or doubled
 
 Passage = tuple[int, int, int]  # the lower station, the higher, and the kind
@@ -60,7 +61,7 @@ def read_passages(given: object) -> Passages:
     """Read a board, or raise a ValueError that names the faulty line."""
     sheet = read_sheet(given, "board", f"a line for each passage, with {_FORM}")
     reader = _Reader()
-    for number, row in sheet.rows.items():
+    for number, row in _without_other_columns(sheet).items():
         record = takewhile(lambda cell: cell != "#", row)  # #N/A is no note
         cells = _JOINERS.sub(" ", " ".join(record)).split()
         could_be_title = not (reader.lines or _is_meant_as_record(cells))
@@ -139,6 +140,25 @@ class _Reader:
             )
 
 
+def _without_other_columns(sheet: Sheet) -> dict[int, list[str]]:
+    """Return the rows, less any columns that a header shows to be an index or remarks."""
+    rows = dict(sheet.rows)
+    numbered = [number for number, cells in rows.items() if _is_whole(cells[0])]
+    header = max((number for number in rows if number < min(numbered[:1], default=0)), default=0)
+    if not header:
+        return rows
+    delimiter = max(",;\t", key=sheet.lines[header].count)
+    names = [name.strip() for name in sheet.columns(header, delimiter)]
+    first = int(names[0] in ("", "id", "index"))
+    kinds = [column for column, name in enumerate(names) if _KIND_HEADER.search(name)]
+    if kinds == [first + 2]:
+        end = first + 3 if any(names[first + 3 :]) else None  # unnamed columns may hold more kinds
+        for number in numbered:
+            if len(columns := sheet.columns(number, delimiter)) == len(names):
+                rows[number] = cells_of(" ".join(columns[first:end]))
+    return rows
+
+
 def _stations_first(cells: list[str]) -> list[str]:
     """Return a passage's two stations and then its kinds, whatever the order of its columns."""
     ordered = sorted(cells, key=_ALL_KINDS.__contains__)
@@ -163,7 +183,8 @@ def _is_title(cells: list[str]) -> bool:
 
 
 def _is_whole(word: str) -> bool:
-    return word.removesuffix(".0").isdecimal() and len(word) < 11  # .0 as a column of floats has
+    """Tell whether a word is a whole number, also as a column of floats is saved: 8.0 or 8e+00."""
+    return bool(re.fullmatch(r"\d+(\.\d*)?(e\+\d+)?", word)) and float(word).is_integer()
 
 
 def _station(word: str) -> int:

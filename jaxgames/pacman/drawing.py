@@ -13,8 +13,8 @@ MOST_TILES = 64  # across and down
 
 _TOO_LARGE = f"a maze has at most {MOST_TILES} by {MOST_TILES} tiles"
 _TYPED_SIGNS = SIGNS + "%"
-_LAYOUT_SIGNS = str.maketrans("% 1234", f"{WALL}{EMPTY}gggg")  # a layout may number its ghosts
-_PADDING = " \t,;\"'"
+_LAYOUT_SIGNS = str.maketrans("% \xa01234", f"{WALL}{EMPTY * 2}gggg")  # ghosts may be numbered
+_PADDING = " \xa0\t,;\"'"
 _NEIGHBOURS = ((-1, 0), (0, 1), (1, 0), (0, -1))
 _PLACE = re.compile(r"(\d{1,4}(?:\.\d+)?) (\d{1,4}(?:\.\d+)?)")
 _RANGES = re.compile(r"(\d{1,2})(?:-(\d{1,2}))?:(\d{1,2})(?:-(\d{1,2}))?")

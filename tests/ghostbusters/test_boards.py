@@ -46,11 +46,26 @@ def test_every_name_of_a_kind_and_several_kinds_in_one_cell():
         "1 4 bus & tube",
         "1|4|bus|tube",
         "1 4 B\n1 4 U",
+        "1.000e+00 4.000e+00 bus tube",
         "bus 1 4\n4 tube 1",
     ],
 )
 def test_other_ways_to_write_two_passages(line):
     assert read_passages(RING + line) == read_passages(RING + "1 4 sewage\n1 4 tunnel")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'From,To,Type,Remarks\n1,2,taxi,"was 3, by bus"\n2,3,"bus, tube",\nstart,1,2,3\n',
+        ",from,to,kind\n0,1,2,taxi\n1,2,3,bus|tube\nstart,1,2,3\n",
+        "My board\nid;a;b;mode;km\n7;1;2;taxi;0,5\n8;2;3;bus,tube;2\nstart;1;2;3;\n",
+        "from,to,kind,second kind\n1,2,taxi,\n2,3,bus,tube\nstart,1,2,3\n",
+    ],
+    ids=["remarks", "index", "both", "more kinds"],
+)
+def test_a_header_tells_which_columns_are_not_the_passages(text):
+    assert read_passages(text) == read_passages("1 2 walk\n2 3 sewage tunnel\nstart 1 2 3")
 
 
 def test_counts_and_a_list_of_stations_add_nothing():
