@@ -13,6 +13,7 @@ import jaxgames
 from jaxgames.learn import weights
 
 SHARED = {
+    "games": 1024,
     "hidden": (128, 128),
     "bfloat16": True,
     "epsilon": 0.02,
@@ -40,55 +41,57 @@ BUSTERS = {"chunk": 48, "n_step": 10, "discount": 0.985}
 
 def lasting(settings: dict, chunks: float) -> dict:
     """A side's settings for a stage of so many chunks."""
-    size = 1024 * settings["chunk"]
+    size = SHARED["games"] * settings["chunk"]
     steps = max(1, round(chunks)) * size
-    return settings | {"steps": steps, "anneal_steps": steps, "snapshot_every": 4 * size}
+    return settings | {"steps": steps, "snapshot_every": 4 * size}
 
 
-def duel(env: jaxgames.Env, agents: dict, chunks: float, out: Path) -> dict:
+def duel(env: jaxgames.Env, agents: dict, chunks: float, out: Path, seed: int) -> dict:
     """Self-play in which the ghost mostly looks for faults in the latest busters."""
     ghost = {"start": agents["ghost"], "pool": 3, "opponent": "chase_total"}
     busters = {"start": agents["busters"], "pool": 7, "opponent": "evade"}
     sides = {"ghost": lasting(GHOST, chunks) | ghost, "busters": lasting(BUSTERS, chunks) | busters}
-    runs = jaxgames.self_play(env, sides=sides, out=out, **LATER)
+    runs = jaxgames.self_play(env, sides=sides, out=out, seed=seed, **LATER)
     return {side: run.agent for side, run in runs.items()}
 
 
-def broaden(env: jaxgames.Env, agents: dict, chunks: float, out: Path) -> dict:
+def broaden(env: jaxgames.Env, agents: dict, chunks: float, out: Path, seed: int) -> dict:
     """Strong busters teach a caution that loses games against simple ones, so meet those again."""
     opponents = ["chase_nearest"] * 4 + ["chase_total"] * 2 + ["random", agents["busters"]]
-    settings = LATER | lasting(GHOST, chunks)
+    settings = LATER | lasting(GHOST, chunks) | {"seed": seed}
     run = jaxgames.train(env, "ghost", opponents, start=agents["ghost"], out=out, **settings)
     return agents | {"ghost": run.agent}
 
 
-def polish(env: jaxgames.Env, agents: dict, chunks: float, out: Path) -> dict:
+def polish(env: jaxgames.Env, agents: dict, chunks: float, out: Path, seed: int) -> dict:
     """Most of what is left to gain is lost in noise, so take larger batches and smaller steps."""
     opponents = ["chase_nearest"] * 12 + ["chase_total"] * 3 + ["random"]
-    settings = LATER | lasting(GHOST, chunks) | POLISH
+    settings = LATER | lasting(GHOST, chunks) | POLISH | {"seed": seed}
     run = jaxgames.train(env, "ghost", opponents, start=agents["ghost"], out=out, **settings)
     return agents | {"ghost": run.agent}
 
 
-def main(out: Path, scale: float = 1.0) -> None:
+def main(out: Path, scale: float = 1.0, seed: int = 0) -> None:
     """Train in stages, whose lengths `scale` multiplies."""
     env = jaxgames.make("ghostbusters")
     sides = {
         "ghost": lasting(GHOST, 200 * scale) | {"pool": 4},
         "busters": lasting(BUSTERS, 200 * scale),
     }
-    runs = jaxgames.self_play(env, sides=sides, out=out / "ghostbusters-first", **SHARED)
+    runs = jaxgames.self_play(env, sides=sides, out=out / "ghostbusters-first", seed=seed, **SHARED)
     agents = {side: run.agent for side, run in runs.items()}
     trained = {}
     for game, duels, rest in (("ghostbusters", 400, 1000), ("scotland_yard", 120, 300)):
         variant = jaxgames.make(game)
-        agents = duel(variant, agents, duels * scale, out / f"{game}-duel")
-        agents = trained[game] = broaden(variant, agents, rest * scale, out / f"{game}-broaden")
-    trained[env.name] = polish(env, trained[env.name], 2400 * scale, out / "ghostbusters-polish")
+        agents = duel(variant, agents, duels * scale, out / f"{game}-duel", seed)
+        agents = broaden(variant, agents, rest * scale, out / f"{game}-broaden", seed)
+        trained[game] = agents
+    folder = out / "ghostbusters-polish"
+    trained[env.name] = polish(env, trained[env.name], 2400 * scale, folder, seed)
     for game, agents in trained.items():
         for side, agent in agents.items():
             weights.save(agent, out / f"{game}-{side}.safetensors")
-        print(game, jaxgames.match(jaxgames.make(game), *agents.values(), games=1000))
+        print(game, jaxgames.match(jaxgames.make(game), *agents.values(), games=1000, seed=seed))
 
 
 if __name__ == "__main__":

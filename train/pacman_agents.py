@@ -18,25 +18,27 @@ OPPONENTS = {
 }
 
 
-def lasting(steps: float) -> dict:
-    """The settings of a stage."""
-    steps = max(1, round(steps))
-    return {"steps": steps, "anneal_steps": steps, "evaluate_every": 0, "resume": True}
+def lasting(steps: float, seed: int) -> dict:
+    """Return the settings of a stage."""
+    sizes = {"games": 1024, "steps": max(1, round(steps))}
+    return sizes | {"evaluate_every": 0, "seed": seed, "resume": True}
 
 
-def main(out: Path, scale: float = 1.0) -> None:
+def main(out: Path, scale: float = 1.0, seed: int = 0) -> None:
     """Each side learns against scripted players, and then by self-play. `scale` multiplies both."""
     env, sides = jaxgames.make("ms_pacman"), {}
     for side, opponents in OPPONENTS.items():
         folder = out / f"ms_pacman-first-{side}"
-        run = jaxgames.train(env, side, opponents, out=folder, **lasting(1e6 * scale))
+        run = jaxgames.train(env, side, opponents, out=folder, **lasting(1e6 * scale, seed))
         sides[side] = {"start": run.agent, "opponent": opponents[0]}
     settings = {"pool": 3, "learning_rate": 1e-3, "final_learning_rate": 1e-4}
     folder = out / "ms_pacman-self-play"
-    runs = jaxgames.self_play(env, sides=sides, out=folder, **settings, **lasting(5e6 * scale))
+    runs = jaxgames.self_play(
+        env, sides=sides, out=folder, **settings, **lasting(5e6 * scale, seed)
+    )
     for side, run in runs.items():
         weights.save(run.agent, out / f"ms_pacman-{side}.safetensors")
-    print(jaxgames.match(env, runs["pacman"].agent, runs["ghosts"].agent, games=64))
+    print(jaxgames.match(env, runs["pacman"].agent, runs["ghosts"].agent, games=64, seed=seed))
 
 
 if __name__ == "__main__":

@@ -14,10 +14,11 @@ import jaxgames
 from jaxgames.wrappers import VersusOpponent
 
 STYLES = ["nonreverse", "pill_eater", "cautious"]
+TICKS = 2000
 
 
 def hit_rates(env: jaxgames.Env, guct: jaxgames.Agent, style: str, keys: jax.Array) -> jax.Array:
-    """The predictor's hit rate in each game, over at most 2,000 ticks."""
+    """The predictor's hit rate in each game, over at most `TICKS` ticks."""
     player, versus = jaxgames.agent(env, "pacman", style), VersusOpponent(env, "pacman", guct)
 
     def tick(game, key):
@@ -26,8 +27,9 @@ def hit_rates(env: jaxgames.Env, guct: jaxgames.Agent, style: str, keys: jax.Arr
         return (versus.step(game[0], move, step_key)[0], memory), None
 
     def play(key):
-        start = versus.reset(key), player.init(key)
-        (end, _), _ = jax.lax.scan(tick, start, jax.random.split(key, 2000))
+        reset_key, her_key, play_key = jax.random.split(key, 3)
+        start = versus.reset(reset_key), player.init(her_key)
+        (end, _), _ = jax.lax.scan(tick, start, jax.random.split(play_key, TICKS))
         return end.memory.predictor.hit_rate
 
     return jax.jit(jax.vmap(play))(keys)
@@ -48,7 +50,9 @@ def main(out: Path, games: int = 32, seed: int = 2027, budget: int = 20) -> None
             f"mcts {10 * budget}": mcts,
             "dqn": "dqn",
         },
-        "budget": {f"guct {n}": team("guct", simulations=n) for n in (budget // 4, 4 * budget)}
+        "budget": {
+            f"guct {n}": team("guct", simulations=n) for n in (max(1, budget // 4), 4 * budget)
+        }
         | {f"mcts {n}": team("mcts", simulations=n) for n in (2 * budget,)},
         "ablation": {
             f"no {part}": team("guct", simulations=budget, **{part: False})
