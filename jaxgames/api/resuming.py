@@ -89,7 +89,10 @@ class StoredRun:
                 copy.flush()
                 trained: Agent = weights.load_file(env, side, Path(copy.name), shown_as=file)
         elif "dqn" in agents_of(env, side):
-            trained = agent(env, side, "dqn")
+            try:
+                trained = agent(env, side, "dqn")
+            except ValueError:  # it cannot play on this map, so it was not the opponent
+                raise LookupError(file) from None
         else:
             raise LookupError(file)
         if isinstance(trained, QAgent) and isinstance(network := trained.network, MLP):

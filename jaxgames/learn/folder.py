@@ -67,6 +67,7 @@ class RunFolder:
     ) -> None:
         self.path, self.checkpoints, self._metrics = path, path / "checkpoints", path / _METRICS
         self._record = FORMAT.stamp(record)
+        self.lacks_start = False  # the stored run began from a trained agent, and none is given
         lock(path, CONFIG, "run", cleanup)
         if not (path / CONFIG).exists():
             return
@@ -81,8 +82,9 @@ class RunFolder:
             stored["game_options"] = game_defaults | stored["game_options"]
         if stored["shares"] is None:
             unchecked.add("shares")
-        if not record["first_weights"] and any(self.checkpoints.glob("[0-9]*")):
+        if not record["first_weights"]:  # a checkpoint has no need of them
             unchecked.add("first_weights")
+            self.lacks_start = bool(stored["first_weights"])
         if found := differences(stored, record, unchecked):
             raise ValueError(
                 f"cannot resume {self.path}, whose {CONFIG} differs: {'; '.join(found)}. "

@@ -32,6 +32,8 @@ class Store:
         path = self._folder.path
         if not steps and (path / AGENT).exists():
             raise ValueError(f"{path} holds a trained agent but no checkpoint to resume")
+        if not steps and self._folder.lacks_start:
+            raise ValueError(f"{path} has no checkpoint yet, so it needs its start again")
         rows = [row for row in read_metrics(path) if row["steps"] <= steps]
         return checkpoints.restore(self.checkpoints / str(steps), like) if steps else None, rows
 

@@ -1,7 +1,7 @@
 """One side's training, as the host sees it: it logs, evaluates and saves."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 from jaxgames.core.agent import Agent
-from jaxgames.core.describe import describe, describe_defaults
+from jaxgames.core.describe import describe, describe_defaults, seed_played
 from jaxgames.core.devices import TooLargeError
 from jaxgames.core.formats import Record
 from jaxgames.learn import hosts, memory, spread, weights
@@ -97,9 +97,8 @@ class Training:
         """Put the loaded or else a fresh state on the devices, and begin to write any folder."""
         if self.mesh.size < jax.device_count():
             self.say(f"using {self.mesh.size} devices; games and batch_size must divide evenly")
-        usual_periods = {row.snapshot_every for row in SIZES}
-        if not self.dqn.lineup.pooled and self.config.snapshot_every not in usual_periods:
-            self.say("snapshot_every has no effect, since only self-play has a pool")
+        for remark in _remarks(self.dqn):
+            self.say(remark)
         self._write(Store.begin, self.steps, self.metrics, self.dqn.lineup.opponents, self.say)
         if self.steps:
             self.say(f"resuming after {self.steps:,} decisions")
@@ -239,6 +238,16 @@ class Training:
         except OSError as error:
             kept = f"; the checkpoint at {self.saved_steps:,} is kept" if self.saved_steps else ""
             raise OSError(f"cannot write the run's files: {error}{kept}") from None
+
+
+def _remarks(dqn: DQN) -> Iterator[str]:
+    """Yield what the caller may not expect of a run that is sound as it is."""
+    config, usual_periods = dqn.config, {row.snapshot_every for row in SIZES}
+    if not dqn.lineup.pooled and config.snapshot_every not in usual_periods:
+        yield "snapshot_every has no effect, since only self-play has a pool"
+    for opponent in dqn.lineup.opponents:
+        if (seed := seed_played(opponent)) is not None:
+            yield f"an opponent's run has several seeds, and seed {seed} plays"
 
 
 def _record(dqn: DQN) -> Record:

@@ -132,6 +132,16 @@ def test_a_run_keeps_its_start_its_shares_and_a_trained_opponent_that_is_gone(st
     assert same(resume(tmp_path / "run", steps=128).agent, whole.agent)
     with pytest.raises(ValueError, match="first_weights was"):
         resume(tmp_path / "run", start=whole.agent)
+    shutil.rmtree(tmp_path / "run" / "checkpoints")
+    (tmp_path / "run" / "agent.safetensors").unlink()
+    with pytest.raises(ValueError, match="needs its start again"):
+        resume(tmp_path / "run")
+
+
+def test_a_run_says_which_seed_of_an_opponents_run_plays(capsys):
+    settings = SMALL | {"progress": True, "steps": 1}
+    jaxgames.train(NIM, "second", STORED / "nim-seeds", **settings)
+    assert "seed 3 plays" in capsys.readouterr().err
 
 
 def test_options_and_settings_that_are_newer_than_a_run_change_nothing(stored):
