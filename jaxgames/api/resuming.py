@@ -9,10 +9,13 @@ from typing import Any, Self
 from jaxgames.api.playing import agent, resolved
 from jaxgames.core.agent import Agent
 from jaxgames.core.compare import differences, with_stored_defaults
-from jaxgames.core.describe import class_name, describe
+from jaxgames.core.describe import class_name, describe, describe_defaults
 from jaxgames.core.env import Env
 from jaxgames.core.formats import Record
 from jaxgames.core.options import options_of
+from jaxgames.ghostbusters.board import load_board
+from jaxgames.ghostbusters.env import Ghostbusters
+from jaxgames.ghostbusters.london import upgrade_stored_board
 from jaxgames.learn import hosts, weights
 from jaxgames.learn.agent import QAgent
 from jaxgames.learn.folder import CONFIG, parse_config
@@ -33,6 +36,15 @@ class StoredRun:
         """Return the run that a folder holds, if it holds one."""
         content = hosts.read_on_first_host(folder / CONFIG)
         return None if content is None else cls(folder, parse_config(folder / CONFIG, content))
+
+    def env(self, given: Env[Any]) -> Env[Any]:
+        """Return the env that the run was started with, where its map file now reads otherwise."""
+        stored = self.record["game_options"]
+        kept = upgrade_game_options(given, stored)
+        if isinstance(given, Ghostbusters) and stored.get("board") not in (None, kept["board"]):
+            reads_as_given = load_board(stored["board"]).passages == given.board.passages
+            return replace(given, board=kept["board"]) if reads_as_given else given
+        return given
 
     def opponents(self, env: Env[Any], side: str) -> list[Agent] | None:
         """Make the opponents again, each as often as its share. None if one is a user's object."""
@@ -101,6 +113,14 @@ class StoredRun:
         if differences(described, describe(trained)):
             raise LookupError(file)
         return trained
+
+
+def upgrade_game_options(env: Env[Any], stored: Record) -> Record:
+    """Return a run's game options as they would be stored today, with newer ones at default."""
+    options = describe_defaults(env) | stored
+    if isinstance(env, Ghostbusters):
+        options["board"] = upgrade_stored_board(options["board"])
+    return options
 
 
 def _options(factory: type, described: Record) -> Record:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -128,12 +129,14 @@ def _run(
     learners: Callable[[int | None], list["DQN"]], out: Path | None, resume: bool, progress: bool
 ) -> list["Run"]:
     """Train, with smaller automatic sizes for as long as the device cannot hold them."""
+    from jaxgames.api.resuming import upgrade_game_options
     from jaxgames.learn import run
 
     tried = learners(None)
+    upgrade = partial(upgrade_game_options, tried[0].agent.env)
     while True:
         try:
-            return run.train(tried, evaluate, out, resume, progress)
+            return run.train(tried, evaluate, upgrade, out, resume, progress)
         except TooLargeError:  # raised before anything is written
             games = [dqn.config.games for dqn in tried]
             tried = learners(max(games) - 1)
@@ -183,6 +186,7 @@ def _resolve(
     from jaxgames.learn.agent import settings_of, starting_from, untrained
 
     other, stored = env.sides[1 - env.side_index(side)], context.stored
+    env = stored.env(env) if stored else env
     if isinstance(start, str | os.PathLike):
         start = agent(env, side, start, **({"network": network} if network else {}))
     given = ({} if start is None else settings_of(start)) | settings

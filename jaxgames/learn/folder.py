@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ _MAY_CHANGE = {
     "tensorboard",
 }
 
+Upgrade = Callable[[Record], Record]  # from stored game options to those that mean the same today
 Row = dict[str, Any]
 _ROW: Fields = {"steps": int, "seed": int, "games": int, "loss": (int, float)}
 
@@ -63,7 +64,7 @@ class RunFolder:
     """A folder that this process alone may write to, until `cleanup` is closed."""
 
     def __init__(
-        self, path: Path, record: Record, game_defaults: Record, resume: bool, cleanup: ExitStack
+        self, path: Path, record: Record, upgrade: Upgrade, resume: bool, cleanup: ExitStack
     ) -> None:
         self.path, self.checkpoints, self._metrics = path, path / "checkpoints", path / _METRICS
         self._record = FORMAT.stamp(record)
@@ -73,13 +74,14 @@ class RunFolder:
             return
         if not resume:
             raise ValueError(f"{path} already exists and holds a run; resume it or choose another")
-        self._take_up(read_config(path), game_defaults)
+        self._take_up(read_config(path), upgrade)
 
-    def _take_up(self, stored: Record, game_defaults: Record) -> None:
+    def _take_up(self, stored: Record, upgrade: Upgrade) -> None:
         """Refuse any difference from the stored run, and keep what only it knows."""
         record, unchecked = self._record, {*_MAY_CHANGE, "preset", "needs"}
-        if stored["game"] == record["game"]:  # an option newer than the folder was at its default
-            stored["game_options"] = game_defaults | stored["game_options"]
+        game_options = stored["game_options"]
+        if stored["game"] == record["game"]:
+            stored["game_options"] = upgrade(game_options)
         if stored["shares"] is None:
             unchecked.add("shares")
         if not record["first_weights"]:  # a checkpoint has no need of them
@@ -91,6 +93,7 @@ class RunFolder:
                 "A setting or an opponent of the library that is left out stays as it was"
             )
         record |= {name: stored[name] for name in ("opponents", "first_weights", "preset")}
+        record["game_options"] |= game_options
 
     def begin(self, rows: list[Row]) -> None:
         """Store the settings, and keep only these rows of the metrics."""

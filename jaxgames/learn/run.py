@@ -14,7 +14,7 @@ from jaxgames.core.devices import TooLargeError
 from jaxgames.core.progress import Progress
 from jaxgames.learn import checkpoints, hosts, memory, spread
 from jaxgames.learn.dqn import DQN
-from jaxgames.learn.folder import take_parent
+from jaxgames.learn.folder import Upgrade, take_parent
 from jaxgames.learn.store import tensorboard_writer
 from jaxgames.learn.training import Evaluate, Run, Training
 
@@ -22,7 +22,12 @@ SECONDS_BETWEEN_CHECKPOINTS = 60
 
 
 def train(
-    learners: Sequence[DQN], evaluate: Evaluate, out: Path | None, resume: bool, progress: bool
+    learners: Sequence[DQN],
+    evaluate: Evaluate,
+    upgrade: Upgrade,
+    out: Path | None,
+    resume: bool,
+    progress: bool,
 ) -> list[Run]:
     """Train one learner, or two by self-play. `jaxgames.train` explains the arguments."""
     if resume and out is None:
@@ -34,12 +39,12 @@ def train(
     with ExitStack() as cleanup:
         # A folder that is there may be refused at once. A new one is made only for a run that fits.
         if out is not None and hosts.any_host(jax.process_index() == 0 and out.exists())[0]:
-            _open(sides, out, resume, cleanup)
+            _open(sides, out, upgrade, resume, cleanup)
             _check_memory(sides)
         else:
             _check_memory(sides)
             if out is not None:
-                _open(sides, out, resume, cleanup)
+                _open(sides, out, upgrade, resume, cleanup)
         if resume and not any(side.steps for side in sides):
             bar.say(f"{out} has no checkpoint yet, so the run starts from the beginning")
         for side in sides:
@@ -56,7 +61,9 @@ def train(
         return [side.result() for side in sides]
 
 
-def _open(sides: Sequence[Training], out: Path, resume: bool, cleanup: ExitStack) -> None:
+def _open(
+    sides: Sequence[Training], out: Path, upgrade: Upgrade, resume: bool, cleanup: ExitStack
+) -> None:
     """Take each side's folder, and load the last moment at which all of them were saved."""
     folders = [out]
     if len(sides) > 1:
@@ -64,7 +71,7 @@ def _open(sides: Sequence[Training], out: Path, resume: bool, cleanup: ExitStack
         folders = [out / name for name in names]
         hosts.on_first_host(lambda: take_parent(out, names))
     for side, folder in zip(sides, folders, strict=True):
-        side.take_folder(folder, resume, cleanup)
+        side.take_folder(folder, upgrade, resume, cleanup)
     stored = [side.store.checkpoints for side in sides if side.store]
     moment = hosts.on_first_host(lambda: checkpoints.latest_moment(stored)) or [0] * len(sides)
     for side, steps in zip(sides, moment, strict=True):

@@ -13,14 +13,14 @@ import jax
 import numpy as np
 
 from jaxgames.core.agent import Agent
-from jaxgames.core.describe import describe, describe_defaults, seed_played
+from jaxgames.core.describe import describe, seed_played
 from jaxgames.core.devices import TooLargeError
 from jaxgames.core.formats import Record
 from jaxgames.learn import hosts, memory, spread, weights
 from jaxgames.learn.agent import QAgent
 from jaxgames.learn.config import Config
 from jaxgames.learn.dqn import DQN, Totals
-from jaxgames.learn.folder import Row, RunFolder
+from jaxgames.learn.folder import Row, RunFolder, Upgrade
 from jaxgames.learn.lineup import slot_for
 from jaxgames.learn.sizes import SIZES
 from jaxgames.learn.store import Store
@@ -73,12 +73,11 @@ class Training:
             cause = memory.likeliest_cause(self.dqn, self.shapes)
             raise TooLargeError(f"a device has too little memory for {cause}") from None
 
-    def take_folder(self, out: Path, resume: bool, cleanup: ExitStack) -> None:
+    def take_folder(self, out: Path, upgrade: Upgrade, resume: bool, cleanup: ExitStack) -> None:
         """Lock the folder, and refuse it if it holds anything but this run."""
 
         def take() -> None:
-            game_defaults = describe_defaults(self.dqn.agent.env)
-            folder = RunFolder(out, _record(self.dqn), game_defaults, resume, cleanup)
+            folder = RunFolder(out, _record(self.dqn), upgrade, resume, cleanup)
             self.store = Store(folder, self.config, cleanup)
 
         self.writes = True

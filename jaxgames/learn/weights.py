@@ -145,9 +145,11 @@ def _described(
         held = f"{record['side']} in {record['game']}"
         raise ValueError(f"holds weights for {held}, not for {side} in {env.name}")
     if (needed := record.get("needs")) and needed != env.weights_need():
-        raise ValueError(
-            f"holds weights for {needed}, not for {env.weights_need()}; train new ones"
-        )
+        reason = f"holds weights for {needed}, not for {env.weights_need()}; train new ones"
+        if explain := getattr(env, "weights_mismatch", None):  # a game may know better, in words
+            reason = explain(needed, record["game_options"])
+        if reason:
+            raise ValueError(reason)
     name, version = record["encoding"], record["encoding_version"]
     if name not in env.encodings or env.encodings[name].version != version:
         raise ValueError(

@@ -14,6 +14,7 @@ import jaxgames
 from jaxgames.api.resuming import StoredRun
 from jaxgames.cli.main import main
 from jaxgames.core.options import option
+from jaxgames.ghostbusters.london import london
 from jaxgames.learn import checkpoints, run
 from jaxgames.learn.folder import read_config, read_metrics
 from tests import toy
@@ -152,6 +153,24 @@ def test_options_and_settings_that_are_newer_than_a_run_change_nothing(stored):
     with pytest.raises(ValueError, match=r"stones was 9, now 5.*double_q was true, now false"):
         resume(out, toy.Nim(stones=5), double_q=False)
     assert resume(out).config.seeds == 2
+
+
+def test_a_run_of_format_1_on_londons_bare_passages_still_starts_anywhere(stored):
+    out, text = stored("ghostbusters-ghost"), dataclasses.replace(london(), starts=()).as_text()
+    record = json.loads((out / "config.json").read_text())
+    record["game_options"]["board"] = text
+    (out / "config.json").write_text(json.dumps(record))
+    env = jaxgames.make("ghostbusters", board=text)
+    for _ in range(2):  # the second reads what the first wrote
+        assert len(resume(out, env, "ghost").agent.env.board.starts.array) == 199
+
+
+def test_weights_for_another_board_are_refused_in_words():
+    board = dataclasses.replace(london(), passages=london().passages[1:]).as_text()
+    with pytest.raises(ValueError, match=r"holds weights for London, .* lacks 1-8 walk"):
+        jaxgames.agent(
+            jaxgames.make("ghostbusters", board=board), "ghost", STORED / "ghostbusters-ghost"
+        )
 
 
 def test_the_command_needs_only_the_folder_and_refuses_a_named_option(stored, capsys):
