@@ -40,17 +40,23 @@ BUSTERS = {"chunk": 48, "n_step": 10, "discount": 0.985}
 
 
 def lasting(settings: dict, chunks: float) -> dict:
-    """A side's settings for a stage of so many chunks."""
-    size = SHARED["games"] * settings["chunk"]
-    steps = max(1, round(chunks)) * size
-    return settings | {"steps": steps, "snapshot_every": 4 * size}
+    """Return a side's settings for a stage of so many chunks."""
+    return settings | {"steps": max(1, round(chunks)) * SHARED["games"] * settings["chunk"]}
+
+
+def in_self_play(settings: dict, chunks: float) -> dict:
+    """Return a side's settings for a stage of self-play, with a snapshot every four chunks."""
+    return lasting(settings, chunks) | {"snapshot_every": lasting(settings, 4)["steps"]}
 
 
 def duel(env: jaxgames.Env, agents: dict, chunks: float, out: Path, seed: int) -> dict:
     """Self-play in which the ghost mostly looks for faults in the latest busters."""
     ghost = {"start": agents["ghost"], "pool": 3, "opponent": "chase_total"}
     busters = {"start": agents["busters"], "pool": 7, "opponent": "evade"}
-    sides = {"ghost": lasting(GHOST, chunks) | ghost, "busters": lasting(BUSTERS, chunks) | busters}
+    sides = {
+        "ghost": in_self_play(GHOST, chunks) | ghost,
+        "busters": in_self_play(BUSTERS, chunks) | busters,
+    }
     runs = jaxgames.self_play(env, sides=sides, out=out, seed=seed, **LATER)
     return {side: run.agent for side, run in runs.items()}
 
@@ -75,8 +81,8 @@ def main(out: Path, scale: float = 1.0, seed: int = 0) -> None:
     """Train in stages, whose lengths `scale` multiplies."""
     env = jaxgames.make("ghostbusters")
     sides = {
-        "ghost": lasting(GHOST, 200 * scale) | {"pool": 4},
-        "busters": lasting(BUSTERS, 200 * scale),
+        "ghost": in_self_play(GHOST, 200 * scale) | {"pool": 4},
+        "busters": in_self_play(BUSTERS, 200 * scale),
     }
     runs = jaxgames.self_play(env, sides=sides, out=out / "ghostbusters-first", seed=seed, **SHARED)
     agents = {side: run.agent for side, run in runs.items()}
