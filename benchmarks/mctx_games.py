@@ -14,7 +14,6 @@ import jax
 import jax.numpy as jnp
 import mctx
 import pairs
-import tyro
 
 import jaxgames
 from jaxgames.adapters import mctx_functions
@@ -36,7 +35,7 @@ def rollout_value(ours: Search, view: jaxgames.View) -> jax.Array:
     word = jnp.uint32(0)
     for leaf in jax.tree.leaves(view):
         word = randomness.nth(word, leaf.sum())
-    position = ours.simulator.sample(ours.root(view), word)
+    position = ours.simulator.sample(ours.simulator.root(view), word)
     return ours.leaf_value(position, word)[0]
 
 
@@ -72,19 +71,26 @@ def watches(scene: Scene, ours: Any, policy: str, simulations: int) -> tuple[Sto
     )
 
 
-def speed(scene: Scene, games: int) -> None:
-    """At equal simulations."""
+def searches(scene: Scene, sizes: tuple[int, ...] = (64, 1024)) -> dict[str, Search]:
+    """Our searches for the first side that are timed, by name."""
     env, side = scene.env, scene.env.sides[0]
     network = {"weights": "dqn", "model": scene.opponent(side)}
-    for leaves, options, size in (
-        ("random rollouts", {"random_rollouts": True}, 64),
-        ("random rollouts", {"random_rollouts": True}, 1024),
-        ("network", network, 64),
-        ("network", network, 1024),
-    ):
-        ours = jaxgames.agent(env, side, "mcts", simulations=size, **options)
+    kinds = {"random rollouts": {"random_rollouts": True}, "network": network}
+    return {
+        f"{scene.name} {leaves} {size}": jaxgames.agent(
+            env, side, "mcts", simulations=size, **options
+        )
+        for leaves, options in kinds.items()
+        for size in sizes
+    }
+
+
+def speed(scene: Scene, games: int) -> None:
+    """At equal simulations."""
+    for name, ours in searches(scene).items():
+        side, size = ours.side, ours.simulations
         own, theirs = watches(scene, ours, "muzero", size)
-        pairs.compare(f"{scene.name} {leaves} {size}", own, "mctx", theirs, pairs=3)
+        pairs.compare(name, own, "mctx", theirs, pairs=3)
         if size == 64:  # about the most that a search with these leaves can reach
             root = partial(jax.jit(functions_like(ours).root), None, keys(1)[0])
             alone = Work(partial(root, scene.views(TREES, side)), lambda _: TREES)
@@ -122,7 +128,8 @@ class Mctx(jaxgames.Agent):
 
         choices = self.env.choices(view)
         only = choices.argmax().astype(jnp.int32)
-        return memory, in_groups(choices.sum() > 1, decide, only, view, key, share=self.ours.share)
+        share = 0.25 if self.env.simultaneous else 1
+        return memory, in_groups(choices.sum() > 1, decide, only, view, key, share=share)
 
 
 def main(what: Literal["speed", "strength"], /) -> None:
@@ -134,4 +141,6 @@ def main(what: Literal["speed", "strength"], /) -> None:
 
 
 if __name__ == "__main__":
+    import tyro
+
     tyro.cli(main)

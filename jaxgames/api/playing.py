@@ -12,7 +12,7 @@ from jaxgames.core.agent import Agent, as_agent
 from jaxgames.core.env import Env
 from jaxgames.core.options import build, one_of
 from jaxgames.registry import agents_of, is_trained, scripted
-from jaxgames.search.guided import guided_search
+from jaxgames.search.guided import GuidedSearch
 
 Name = str | os.PathLike[str]
 
@@ -28,7 +28,7 @@ def agent(env: Env[Any], side: str, name: Name, /, **options: Any) -> Agent:
         other = env.sides[1 - env.side_index(side)]
         model = options.pop("model", "dqn" if is_trained(env) else scripted(env, other)[0])
         options["weights"] = resolved(env, side, options["weights"]), resolved(env, other, model)
-        return build("mcts with weights", guided_search(env, side), env, side, options=options)
+        return build("mcts with weights", GuidedSearch, env, side, options=options)
     if name == "mcts" and "model" in options:
         raise ValueError("mcts takes a model only with weights, as in weights=dqn")
     if isinstance(name, str) and name in factories:
@@ -47,14 +47,16 @@ def match(
     games: int = 1024,
     seed: int = 0,
     progress: bool = False,
+    device: str = "auto",
 ) -> MatchResult:
     """Play games between side 0's agent and side 1's, each game to its end.
 
     An agent is an object with `init` and `act`, or anything that `agent` takes as a name.
+    `device` is "cpu", "gpu" or "auto", which chooses by the size of the job.
     """
     sides = checked_env(env).sides
     agents = resolved(env, sides[0], agent0), resolved(env, sides[1], agent1)
-    return play_match(env, agents, games, seed, progress)
+    return play_match(env, agents, games, seed, progress, device)
 
 
 def tournament(
@@ -65,6 +67,7 @@ def tournament(
     seed: int = 0,
     out: Name | None = None,
     progress: bool = False,
+    device: str = "auto",
 ) -> Tournament:
     """Play every agent of side 0 against every one of side 1, all with the same seed.
 
@@ -79,7 +82,7 @@ def tournament(
         return {label: resolved(env, side, player) for label, player in players.items()}
 
     rows, columns = map(entrants, checked_env(env).sides, (agents0, agents1))
-    return play_tournament(env, rows, columns, games, seed, as_folder(out), progress)
+    return play_tournament(env, rows, columns, games, seed, as_folder(out), progress, device)
 
 
 def resolved(env: Env[Any], side: str, player: Any) -> Agent:

@@ -9,13 +9,12 @@ from typing import Any, Self
 from jaxgames.api.playing import agent, resolved
 from jaxgames.core.agent import Agent
 from jaxgames.core.compare import differences, with_stored_defaults
-from jaxgames.core.describe import class_name, describe, describe_defaults
+from jaxgames.core.describe import describe, describe_defaults
 from jaxgames.core.env import Env
 from jaxgames.core.formats import Record
 from jaxgames.core.options import options_of
 from jaxgames.ghostbusters.board import load_board
 from jaxgames.ghostbusters.env import Ghostbusters
-from jaxgames.ghostbusters.london import upgrade_stored_board
 from jaxgames.learn import hosts, weights
 from jaxgames.learn.agent import QAgent
 from jaxgames.learn.folder import CONFIG, parse_config
@@ -61,7 +60,7 @@ class StoredRun:
         for index, described in enumerate(self.record["opponents"][: len(agents)]):
             name, given = players[index], agents[index]
             is_bare_name = isinstance(name, str) and agents_of(env, side).get(name) is type(given)
-            if is_bare_name and described["class"] == class_name(type(given)):
+            if is_bare_name and described["class"] == type(given).__name__:
                 agents[index] = self._remake(env, side, described)
             else:
                 agents[index] = with_stored_defaults(given, described)
@@ -76,7 +75,7 @@ class StoredRun:
 
     def _remake(self, env: Env[Any], side: str, described: Record) -> Agent:
         """Make an agent from its description, or raise a LookupError if that is not enough."""
-        if described["class"] == class_name(QAgent):
+        if described["class"] == QAgent.__name__:
             return self._trained(env, side, described)
         if described["class"] == "GuidedSearch":
             network, model = described["weights"]
@@ -86,7 +85,7 @@ class StoredRun:
             kind = type(agent(env, side, "mcts", **parts))
             return agent(env, side, "mcts", **parts, **_options(kind, described))
         for name, factory in agents_of(env, side).items():
-            if isinstance(factory, type) and class_name(factory) == described["class"]:
+            if isinstance(factory, type) and factory.__name__ == described["class"]:
                 return agent(env, side, name, **_options(factory, described))
         raise LookupError(described["class"])
 
@@ -117,10 +116,7 @@ class StoredRun:
 
 def upgrade_game_options(env: Env[Any], stored: Record) -> Record:
     """Return a run's game options as they would be stored today, with newer ones at default."""
-    options = describe_defaults(env) | stored
-    if isinstance(env, Ghostbusters):
-        options["board"] = upgrade_stored_board(options["board"])
-    return options
+    return env.upgrade_options(describe_defaults(env) | stored)
 
 
 def _options(factory: type, described: Record) -> Record:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from jaxgames.api.playing import Name, checked_env, resolved
 from jaxgames.arena import recording
 from jaxgames.arena.live import LiveGame
-from jaxgames.arena.match import MOST_GAMES, checked
+from jaxgames.arena.match import MOST_GAMES, checked, play_one
 from jaxgames.core.env import Env
 from jaxgames.core.options import extra, whole_number
 from jaxgames.ghostbusters.env import Ghostbusters
@@ -19,14 +19,19 @@ if TYPE_CHECKING:
 
 
 def record(
-    env: Env[Any], agent0: Any, agent1: Any, seed: int = 0, game: int = 0
+    env: Env[Any],
+    agent0: Any,
+    agent1: Any,
+    seed: int = 0,
+    game: int = 0,
+    progress: bool = False,
+    device: str = "auto",
 ) -> recording.Recording:
-    """Play one game of the match with this seed, and keep it."""
+    """Play one game of the match with this seed, and keep it. By default the CPU plays it."""
     sides = checked_env(env).sides
     agents = resolved(env, sides[0], agent0), resolved(env, sides[1], agent1)
-    return recording.record(
-        env, agents, checked(1, seed)[1], whole_number("game", game, 0, MOST_GAMES)
-    )
+    seed, game = checked(1, seed)[1], whole_number("game", game, 0, MOST_GAMES)
+    return play_one(env, agents, seed, game, progress, device)
 
 
 def load_recording(path: Name) -> recording.Recording:
@@ -47,7 +52,9 @@ def grid(
     return replay.grid(env, states, side, columns, width)
 
 
-def widget(env: Env[Any], side: str, opponent: Any, seed: int | None = None) -> "BoardWidget":
+def widget(
+    env: Env[Any], side: str, opponent: Any, seed: int | None = None, device: str = "auto"
+) -> "BoardWidget":
     """A game of Ghostbusters against an agent, to play in a notebook by clicking on the map."""
     if not isinstance(env, Ghostbusters):
         raise ValueError("the widget plays Ghostbusters and Scotland Yard; try jaxgames play")
@@ -55,5 +62,7 @@ def widget(env: Env[Any], side: str, opponent: Any, seed: int | None = None) -> 
         from jaxgames.ghostbusters.widget import BoardWidget
 
     return BoardWidget(
-        LiveGame(env, side, resolved(env, env.sides[1 - env.side_index(side)], opponent), seed)
+        LiveGame(
+            env, side, resolved(env, env.sides[1 - env.side_index(side)], opponent), seed, device
+        )
     )

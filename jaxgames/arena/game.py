@@ -57,7 +57,7 @@ def play_step(
 ) -> tuple[Game, Move]:
     """One step, on which only the sides in `asked` may be to move."""
     game_key = jax.random.wrap_key_data(game.key, impl="threefry2x32")
-    keys = [randomness.fold(game_key, 3 * game.steps + use) for use in range(3)]
+    keys = [randomness.nth_key(game_key, 3 * game.steps + use) for use in range(3)]
     answers = [
         ask(env, side, agents[i], game.memories[i], game.state, keys[i])
         if i in asked

@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxgames.arena.game import Agents, Game, Move, begin, is_over, play_step
 from jaxgames.arena.match import checked
+from jaxgames.arena.placement import one_device
 from jaxgames.arena.recording import Recording
 from jaxgames.core.agent import Agent
 from jaxgames.core.env import Env, View
@@ -32,13 +33,18 @@ class LiveGame:
     over: bool
     passed: list[Any]  # what the person knew after each of the opponent's latest steps
 
-    def __init__(self, env: Env[Any], side: str, opponent: Agent, seed: int | None) -> None:
+    def __init__(
+        self, env: Env[Any], side: str, opponent: Agent, seed: int | None, device: str = "auto"
+    ) -> None:
         seed = secrets.randbits(32) if seed is None else seed
-        self.env, self.side, self._opponent = env, side, opponent
+        self.env, self.side, self.device = env, side, one_device(device)
+        self._opponent = jax.device_put(opponent, self.device)
         self._idle, self._moves = np.asarray(env.idle(side)), list[Move]()
-        self._game = begin(
-            env, self._agents(self._idle), np.uint32(checked(1, seed)[1]), np.int32(0)
-        )
+        with jax.default_device(self.device):
+            first = begin(
+                env, self._agents(self._idle), np.uint32(checked(1, seed)[1]), np.int32(0)
+            )
+        self._game = jax.device_put(first, self.device)
         self._opening = env.opening(self._game.state)
         _step(env, self._game, self._agents(self._idle))  # compiles, before anyone waits for a tick
         self._wait()

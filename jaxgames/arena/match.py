@@ -1,63 +1,86 @@
 """Matches of any number of games, each played to its end.
 
-Games are played at *tables*: batches of a fixed size, which compile once. After each stretch of
-play, new games take the seats of the finished ones. When none are left, a table that stays mostly
-empty is swapped for a smaller one.
+Games are played in batches of a fixed size, which compile once. After each chunk of play, waiting
+games take the slots of the finished ones. When none are waiting, the last games of a batch that
+stays mostly empty move to a smaller one, or from a GPU to the CPU.
 """
 
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.experimental import multihost_utils
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import NamedSharding, PartitionSpec
 from numpy.typing import NDArray
 
-from jaxgames.arena.game import Agents, Game, begin, is_over, play_rounds
+from jaxgames.arena import batch as programs
+from jaxgames.arena.action_log import ActionLog, Repeating
+from jaxgames.arena.batch import EMPTY, Numbers, Report, Schedule
+from jaxgames.arena.game import Agents, Game, begin
+from jaxgames.arena.placement import SECONDS_A_UNIT, Placement, check_device, effort_a_round, place
+from jaxgames.arena.recording import Recording, record
 from jaxgames.arena.result import MatchResult
-from jaxgames.core.batching import game_by_game
-from jaxgames.core.control import select
-from jaxgames.core.devices import GAMES, bytes_in, check_fits, cores, memory_limit, mesh_of
+from jaxgames.core.describe import seed_played
+from jaxgames.core.devices import GAMES, TooLargeError, bytes_in, memory_limit
 from jaxgames.core.env import Env
 from jaxgames.core.options import LARGEST_SEED, whole_number
 from jaxgames.core.progress import Progress
 
+T = TypeVar("T")
+
 MOST_GAMES = 100_000_000
-CPU_SEATS, ACCELERATOR_SEATS = 256, 65_536  # at a table, for each device
+MOST_SLOTS = {"cpu": 256, "gpu": 65_536}  # in a batch, for each device
+SECONDS_A_CALL = 0.5  # so that progress moves, and Ctrl-C is obeyed
 SHRINK_BY = 8
-PATIENCE = 4  # mostly empty stretches that cost about as much as compiling a smaller table
-
-EMPTY = -1
-Numbers = NDArray[np.int32]
-
-
-class _Report(NamedTuple):
-    """What the host needs to know of each seat."""
-
-    over: Any
-    scores: Any
-    lengths: Any
-    truncated: Any
-    illegal: Any
+PATIENCE = 4  # mostly empty chunks that cost about as much as compiling for another batch
 
 
 def play_match(
-    env: Env[Any], agents: Agents, games: int, seed: int, progress: bool = False
+    env: Env[Any],
+    agents: Agents,
+    games: int,
+    seed: int,
+    progress: bool = False,
+    device: str = "auto",
+    logged: bool = True,
 ) -> MatchResult:
-    """Play on all the devices of all processes."""
-    match = _Match(env, agents, *checked(games, seed), progress)
-    with match.progress, ThreadPoolExecutor(match.tables) as pool:
-        try:
-            for table in [pool.submit(match.run_table) for _ in range(match.tables)]:
-                table.result()
-        finally:
-            match.stopped = True
-    return match.result()
+    """Play on all processes. Unless it is `logged`, the result gives no recordings."""
+    games, seed = checked(games, seed)
+    own = np.arange(jax.process_index(), games, jax.process_count(), dtype=np.int32)
+    check_device(device)
+    match = _Match(env, agents, seed, own, progress and jax.process_index() == 0, logged)
+    match.play(device)
+    columns = [np.zeros(games, column.dtype) for column in match.columns]
+    for whole, column in zip(columns, match.columns, strict=True):
+        whole[own] = column
+    if jax.process_count() > 1:
+        gathered = multihost_utils.process_allgather(columns)
+        columns = [each.sum(axis=0, dtype=each.dtype) for each in gathered]
+    scores, lengths, truncated = columns
+    replay = partial(_recording, env, agents, seed, match.logs) if logged else None
+    played = zip(env.sides, map(seed_played, agents), strict=True)
+    seeds = {side: own for side, own in played if own is not None}
+    return MatchResult(env.sides, env.wins_and_losses, scores, lengths, truncated, replay, seeds)
+
+
+def play_one(
+    env: Env[Any],
+    agents: Agents,
+    seed: int,
+    game: int,
+    progress: bool = False,
+    device: str = "auto",
+) -> Recording:
+    """Play one game of the match with this seed, and return its recording."""
+    match = _Match(env, agents, seed, np.array([game], np.int32), progress, logged=True)
+    if check_device(device) == "gpu" or progress or not all(agent.repeatable for agent in agents):
+        match.play(device)
+    return _recording(env, agents, seed, match.logs, game)
 
 
 def checked(games: int, seed: int) -> tuple[int, int]:
@@ -65,56 +88,169 @@ def checked(games: int, seed: int) -> tuple[int, int]:
     return whole_number("games", games, 1, MOST_GAMES), whole_number("seed", seed, 0, LARGEST_SEED)
 
 
+def _recording(
+    env: Env[Any], agents: Agents, seed: int, logs: Sequence[ActionLog | None], game: int
+) -> Recording:
+    """Go through a game with the logged actions. Another process's game is played again."""
+    players = list(agents)
+    for side, log in enumerate(logs):
+        if log is not None:
+            if (actions := log.of(game)) is None:
+                return play_one(env, agents, seed, game)
+            players[side] = Repeating(env, env.sides[side], actions)
+    return record(env, (players[0], players[1]), seed, game)
+
+
+class _Paused(NamedTuple):
+    """The games that a batch left unfinished."""
+
+    games: Game
+    numbers: Numbers  # of the game in each slot, or `EMPTY`
+
+
+class _Stage(NamedTuple):
+    """What batches of one size on one kind of device have in common."""
+
+    placement: Placement
+    schedule: Schedule
+    agents: Agents  # on the devices, and noting their actions
+    slots: int
+    paused: _Paused | None  # where its games come from, unless they are new
+
+
 class _Match:
     """The games that are waiting, and the results so far."""
 
-    def __init__(self, env: Env[Any], agents: Agents, games: int, seed: int, shown: bool) -> None:
-        self.env, self.agents = env, agents
-        self.seed = np.uint32(seed)
-        self.waiting = np.arange(jax.process_index(), games, jax.process_count(), dtype=np.int32)
-        self.lock, self.stopped, self.finished = threading.Lock(), False, 0
-        self.progress = Progress("games", len(self.waiting), shown and jax.process_index() == 0)
+    def __init__(
+        self, env: Env[Any], agents: Agents, seed: int, numbers: Numbers, shown: bool, logged: bool
+    ) -> None:
+        self.env, self.agents, self.seed, self.numbers = env, agents, np.uint32(seed), numbers
+        self.logs = [ActionLog() if logged and not a.repeatable else None for a in agents]
+        self.progress = Progress("games", len(numbers), shown)
+        self.lock, self.stopped = threading.Lock(), False
+        self.waiting = numbers  # the numbers of new games, or the rows of paused ones
+        self.finished = self.steps = 0
+        self.game = jax.eval_shape(partial(begin, env), agents, self.seed, np.int32(0))
+        kinds = jax.eval_shape(env.score, self.game.state).dtype, np.int32, bool
+        self.columns = [np.zeros(len(numbers), kind) for kind in kinds]  # as in `MatchResult`
 
-        self.mesh = mesh_of(jax.local_devices())
-        on_cpu = jax.default_backend() == "cpu"
-        self.skips_finished = on_cpu and _fusable(env, agents)
-        # Such a table keeps just one core busy, and no result depends on which table it came from.
-        threads = min(cores(), len(self.waiting)) if self.skips_finished else 1
-        self.tables = max(1, threads // self.mesh.size)
+    def play(self, device: str) -> None:
+        """Play every game to its end."""
+        paused = None
+        with self.progress:
+            while len(self.waiting):
+                placement = place(self.env, self.agents, len(self.waiting), device)
+                stage, program = self._compile(placement, paused)
+                threads = min(placement.threads, len(self.waiting))
+                work = [partial(self._run_batch, stage, program, device)] * threads
+                show = partial(self._show, placement)
+                if paused := self._in_threads(work, show)[0]:
+                    self.waiting = np.flatnonzero(paused.numbers != EMPTY).astype(np.int32)
+                else:
+                    self._show(placement, finally_=True)
 
-        game = jax.eval_shape(partial(begin, env), agents, self.seed, np.int32(0))
-        needs = {f"the {a.side} agent's work; lower its simulations": a.workspace for a in agents}
-        check_fits(needs := needs | {"one game and the agents' memory": 2 * bytes_in(game)})
-        room = max(1, memory_limit() // 2 // self.tables // sum(needs.values()))
-        share = -(-len(self.waiting) // (self.tables * self.mesh.size))
-        self.seats = self.mesh.size * min(
-            CPU_SEATS if on_cpu else ACCELERATOR_SEATS, room, max(1, share)
+    def _compile(self, placement: Placement, paused: _Paused | None) -> tuple[_Stage, Any]:
+        """Compile for the largest batch that is wanted and, by the program's own account, fits."""
+        env, mesh = self.env, placement.mesh
+        show = partial(self.progress.wait, self.finished, f"compiling for the {placement.name}")
+        show()
+        schedule = programs.schedule_for(env, self.agents, placement)
+        agents = programs.noting(env, self.agents, schedule) if any(self.logs) else self.agents
+        agents, paused = (
+            placement.put(agents),
+            paused and paused._replace(games=placement.put(paused.games)),
+        )
+        limit = memory_limit(mesh.devices.flat[0]) // placement.threads
+        slots = self._slots(placement, schedule, limit, paused is not None)
+        while True:
+            numbers = np.zeros(slots * mesh.size, np.int32)
+            games = jax.tree.map(
+                lambda x: jax.ShapeDtypeStruct(
+                    x.shape, x.dtype, sharding=NamedSharding(mesh, PartitionSpec(GAMES))
+                ),
+                jax.eval_shape(jax.vmap(partial(begin, env, agents, self.seed)), numbers),
+            )
+            arguments = env, mesh, schedule, agents, games, numbers == 0, np.int32(1)
+            (program,) = self._in_threads([programs.play.lower(*arguments).compile], show)
+            sizes = program.memory_analysis()
+            needed = sizes.argument_size_in_bytes + sizes.output_size_in_bytes
+            needed += sizes.temp_size_in_bytes - sizes.alias_size_in_bytes
+            if needed <= limit or (slots == 1 and needed <= limit * placement.threads):
+                return _Stage(placement, schedule, agents, len(numbers), paused), program
+            if slots == 1:
+                raise TooLargeError(
+                    f"one game needs {needed / 2**30:,.1f} GiB and the {placement.name} has "
+                    f"{limit * placement.threads / 2**30:,.1f} GiB; lower the agents' simulations"
+                )
+            slots = max(1, slots * limit // needed * 3 // 4)
+
+    def _slots(self, placement: Placement, schedule: Schedule, memory: int, rounded: bool) -> int:
+        """Return the games in a batch on one device: few enough that a block is over quickly."""
+        kind = "cpu" if placement.on_cpu else "gpu"
+        rounds = 1 if schedule.to_decisions else schedule.rounds
+        seconds = rounds * effort_a_round(self.env, self.agents) * SECONDS_A_UNIT[kind]
+        size = 2 * bytes_in(self.game) + sum(agent.workspace for agent in self.agents)
+        share = -(-len(self.waiting) // (placement.threads * placement.mesh.size))
+        if rounded:  # so that the ends of many matches compile few programs
+            share = 2 ** (share - 1).bit_length()
+        return max(
+            1, min(MOST_SLOTS[kind], int(2 * SECONDS_A_CALL / seconds), memory // size, share)
         )
 
-        self.scores = np.zeros(games, jax.eval_shape(env.score, game.state).dtype)
-        self.lengths, self.truncated = np.zeros(games, np.int32), np.zeros(games, bool)
+    def _in_threads(self, work: Sequence[Callable[[], T]], show: Callable[[], None]) -> list[T]:
+        """Do the work in other threads, so that this one shows progress and hears Ctrl-C."""
+        pool = ThreadPoolExecutor(len(work))
+        try:
+            futures = [pool.submit(each) for each in work]
+            while True:
+                done, running = wait(futures, SECONDS_A_CALL / 2, FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
+                if not running:
+                    return [future.result() for future in futures]
+                show()
+        except BaseException:
+            self.stopped = True
+            raise
+        finally:
+            pool.shutdown(wait=False)
 
-    def run_table(self) -> None:
-        """Play until no game is waiting and all at this table are over."""
-        numbers, table, idle = np.full(self.seats, EMPTY, np.int32), None, 0
+    def _show(self, placement: Placement, finally_: bool = False) -> None:
+        if finally_ or self.finished < self.progress.total:
+            self.progress.update(self.finished, f"{self.steps:,} steps on the {placement.name}")
+
+    def _run_batch(self, stage: _Stage, program: Any, device: str) -> _Paused | None:
+        """Play until no game is waiting and this batch's are over, or would be better elsewhere."""
+        placement, schedule, agents, slots, paused = stage
+        fill = partial(programs.fill, self.env, placement.mesh, agents, self.seed)
+        numbers, batch = np.full(slots, EMPTY, np.int32), None
+        pace, patience = 1, PATIENCE  # `pace` is the blocks in a call
         while not self.stopped:
             newcomers = self._take(numbers == EMPTY)
-            numbers = np.maximum(numbers, newcomers)
+            if (arrived := newcomers != EMPTY).any():
+                batch = fill(newcomers, batch, paused and paused.games)
+                numbers[arrived] = (paused.numbers[newcomers] if paused else newcomers)[arrived]
+            left = schedule.blocks
             if (numbers == EMPTY).all():
-                return
-            seat = partial(_seat, self.env, self.mesh, self.agents, self.seed, newcomers)
-            if table is None or (newcomers != EMPTY).any():
-                table = seat(table)
-            table, report = _play(self.env, self.mesh, self.agents, table, numbers != EMPTY)
-            numbers = self._record(numbers, jax.device_get(report))
+                break
+            while left and not self.stopped and (numbers != EMPTY).any():
+                blocks, start = min(left, pace), time.monotonic()
+                batch, report = program(
+                    self.env, schedule, agents, batch, numbers != EMPTY, np.int32(blocks)
+                )
+                numbers = self._record(numbers, jax.device_get(report))
+                pace = max(1, int(blocks * SECONDS_A_CALL / (time.monotonic() - start)))
+                left -= blocks
+            patience -= self._is_wasteful(stage, int((numbers != EMPTY).sum()), device)
+            if not patience:
+                return _Paused(programs.without_notes(agents, batch), numbers)
+        return None
 
-            smaller = max(1, len(numbers) // SHRINK_BY // self.mesh.size) * self.mesh.size
-            idle += not len(self.waiting) and int((numbers != EMPTY).sum()) <= smaller < len(
-                numbers
-            )
-            if idle >= PATIENCE and not self.skips_finished:
-                kept = np.argsort(numbers == EMPTY, kind="stable")[:smaller]
-                numbers, table, idle = numbers[kept], _keep(self.mesh, table, kept), 0
+    def _is_wasteful(self, stage: _Stage, live: int, device: str) -> bool:
+        if stage.placement.one_by_one or len(self.waiting) or not live:
+            return False
+        moves = place(self.env, self.agents, live, device).on_cpu != stage.placement.on_cpu
+        return (moves and 2 * live <= stage.slots) or SHRINK_BY * live <= stage.slots
 
     def _take(self, free: NDArray[np.bool_]) -> Numbers:
         newcomers = np.full(len(free), EMPTY, np.int32)
@@ -123,78 +259,22 @@ class _Match:
         newcomers[np.flatnonzero(free)[: len(taken)]] = taken
         return newcomers
 
-    def _record(self, numbers: Numbers, report: _Report) -> Numbers:
+    def _record(self, numbers: Numbers, report: Report) -> Numbers:
+        """Take in a call's report, and return the numbers with the finished games' slots freed."""
         finished = report.over & (numbers != EMPTY)
-        for seat in np.flatnonzero(finished & report.illegal.any(axis=1)):
-            self.stopped = True
-            sides = " or ".join(np.array(self.env.sides)[report.illegal[seat]])
-            where = f"step {report.lengths[seat]} of game {numbers[seat]}"
+        for slot in np.flatnonzero(finished & report.illegal.any(axis=1)):
+            sides = " or ".join(np.array(self.env.sides)[report.illegal[slot]])
+            where = f"step {report.lengths[slot]} of game {numbers[slot]}"
             raise ValueError(f"the {sides} agent chose an illegal action on {where}")
-        for name in ("scores", "lengths", "truncated"):
-            getattr(self, name)[numbers[finished]] = getattr(report, name)[finished]
+        for log, notes in zip(self.logs, report.notes, strict=True):
+            if log and notes:
+                log.add(numbers, *notes)
+        taken = numbers != EMPTY
+        rows = np.searchsorted(self.numbers, numbers[taken])
+        played = int((report.lengths[taken] - self.columns[1][rows]).sum())
+        latest = report.scores, report.lengths, report.truncated
+        for column, values in zip(self.columns, latest, strict=True):
+            column[rows] = values[taken]
         with self.lock:
-            self.finished += int(finished.sum())
-            self.progress.update(self.finished)
+            self.finished, self.steps = self.finished + int(finished.sum()), self.steps + played
         return np.where(finished, np.int32(EMPTY), numbers)
-
-    def result(self) -> MatchResult:
-        """The results of all hosts together."""
-        columns = [self.scores, self.lengths, self.truncated]
-        if jax.process_count() > 1:
-            gathered = multihost_utils.process_allgather(columns)
-            columns = [each.sum(axis=0, dtype=each.dtype) for each in gathered]
-        scores, lengths, truncated = columns
-        rematch = self.env, self.agents, int(self.seed), self.seats // self.mesh.size
-        return MatchResult(
-            self.env.sides, self.env.wins_and_losses, scores, lengths, truncated, rematch
-        )
-
-
-def _fusable(env: Env[Any], agents: Agents) -> bool:
-    return env.fusable and agents[0].fusable and agents[1].fusable
-
-
-def _by_seat(mesh: Mesh, tree: Any) -> Any:
-    return jax.lax.with_sharding_constraint(tree, NamedSharding(mesh, PartitionSpec(GAMES)))
-
-
-@partial(jax.jit, static_argnames="mesh", donate_argnames="table")
-def _seat(
-    env: Env[Any], mesh: Mesh, agents: Agents, seed: jax.Array, numbers: Numbers, table: Game | None
-) -> Any:
-    fresh = jax.vmap(partial(begin, env, agents, seed))(jnp.maximum(numbers, 0))
-    return _by_seat(
-        mesh, fresh if table is None else select(jnp.not_equal(numbers, EMPTY), fresh, table)
-    )
-
-
-@partial(jax.jit, static_argnames="mesh")
-def _keep(mesh: Mesh, table: Game, seats: jax.Array) -> Any:
-    return _by_seat(mesh, jax.tree.map(lambda column: column[seats], table))
-
-
-@partial(jax.jit, static_argnames="mesh", donate_argnames="table")
-def _play(
-    env: Env[Any], mesh: Mesh, agents: Agents, table: Game, taken: jax.Array
-) -> tuple[Game, _Report]:
-    """One stretch: a few rounds of a short game, or 256 steps of a long one."""
-    longest = env.max_steps // sum(env.turns_in_a_row or [1])
-    stretch = partial(play_rounds, env, min(256, max(4, longest // 8)))
-
-    def play_seat(agents: Agents, game: Game, taken: jax.Array) -> tuple[Game, _Report]:
-        if _fusable(env, agents):
-            game = game_by_game(taken & ~is_over(env, game), stretch, game, agents)
-        else:
-            game = stretch(game, agents)
-        over, score = is_over(env, game), env.score(game.state)
-        return game, _Report(over, score, game.steps, game.truncated, game.illegal)
-
-    shared, seats = PartitionSpec(), PartitionSpec(GAMES)
-    play: Callable[..., tuple[Game, _Report]] = jax.shard_map(
-        jax.vmap(play_seat, (None, 0, 0)),
-        mesh=mesh,
-        in_specs=(shared, seats, seats),
-        out_specs=seats,
-        check_vma=False,
-    )
-    return play(agents, table, taken)

@@ -17,6 +17,7 @@ from jax import lax
 from numpy.typing import NDArray
 
 from jaxgames.arena.game import Agents, Game, Move, begin, is_over, play_step
+from jaxgames.arena.placement import one_device
 from jaxgames.core.control import select
 from jaxgames.core.describe import describe_options
 from jaxgames.core.env import Env
@@ -92,14 +93,15 @@ class Recording:
     @cached_property
     def _replayed(self) -> tuple[Any, NDArray[np.bool_]]:
         """The states, and the steps on which chance made a difference."""
-        state = self.env.from_opening(self.opening)
-        parts: list[Any] = [(jax.tree.map(lambda x: x[None], state), np.zeros(1, bool))]
-        for first in range(0, len(self), _STRETCH):
-            indices = np.minimum(first + np.arange(_STRETCH), len(self) - 1)
-            state, part = _follow(
-                self.env, state, Move(self.actions[indices], self.chances[indices])
-            )
-            parts.append(part)
+        with jax.default_device(one_device("auto")):
+            state = self.env.from_opening(self.opening)
+            parts: list[Any] = [(jax.tree.map(lambda x: x[None], state), np.zeros(1, bool))]
+            for first in range(0, len(self), _STRETCH):
+                indices = np.minimum(first + np.arange(_STRETCH), len(self) - 1)
+                state, part = _follow(
+                    self.env, state, Move(self.actions[indices], self.chances[indices])
+                )
+                parts.append(part)
         states, mattered = jax.tree.map(lambda *x: np.concatenate(x)[: len(self) + 1], *parts)
         return states, mattered[1:]
 
@@ -140,14 +142,17 @@ def _make_env(record: Record, make: Callable[..., Env[Any]]) -> Env[Any]:
     """Make a recording's env. A variant's class must be defined already: a file imports nothing."""
     game, variant, options = record["game"], record["variant"], record["game_options"]
     if variant is None:
-        return make(game, **options)
+        env = make(game, **options)
+        upgraded = env.upgrade_options(options)
+        return env if upgraded == options else make(game, **upgraded)
     found = [kind for kind in _subclasses(Env) if _variant_name(kind) == variant]
     if not (found := [kind for kind in found if kind.name == game]):
         raise ValueError(
             f"it was played under the rules of {variant}, a subclass of {game}; "
             "import that class, and then call jaxgames.load_recording"
         )
-    return build(variant, found[-1], options=options)  # a notebook may have defined it again
+    kind = found[-1]  # a notebook may have defined it again
+    return build(variant, kind, options=kind.upgrade_options(options))
 
 
 def _variant_name(kind: type[Env[Any]]) -> str | None:
@@ -162,14 +167,15 @@ def _subclasses(kind: type[Any]) -> Iterator[type[Env[Any]]]:
         yield from _subclasses(subclass)
 
 
-def record(env: Env[Any], agents: Agents, seed: int, number: int, seats: int = 1) -> Recording:
-    """Play game `number` of the match with this seed, in a batch of so many copies."""
-    first = _begin(env, agents, np.uint32(seed), np.full(seats, number, np.int32))
-    games, parts, over = first, [], False
-    while not over:
-        games, over, moves = _play(env, agents, games)
-        parts.append(moves)
-    end, start = jax.tree.map(lambda x: np.asarray(x[0]), (games, first.state))
+def record(env: Env[Any], agents: Agents, seed: int, number: int) -> Recording:
+    """Go through game `number` of the match with this seed, on the CPU, and keep its moves."""
+    with jax.default_device(one_device("auto")):
+        first = _begin(env, agents, np.uint32(seed), np.full(1, number, np.int32))
+        games, parts, over = first, [], False
+        while not over:
+            games, over, moves = _play(env, agents, games)
+            parts.append(moves)
+        end, start = jax.tree.map(lambda x: np.asarray(x[0]), (games, first.state))
     if end.illegal.any():
         sides = " or ".join(np.array(env.sides)[end.illegal])
         raise ValueError(f"the {sides} agent chose an illegal action on step {end.steps}")

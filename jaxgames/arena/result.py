@@ -1,16 +1,15 @@
 """The result of a match."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxgames.arena.game import Agents
-from jaxgames.arena.recording import Recording, record
-from jaxgames.core.env import Env
+from jaxgames.arena.recording import Recording
 from jaxgames.core.options import whole_number
 
 CONFIDENCE = 0.95
@@ -25,22 +24,22 @@ class MatchResult:
     scores: NDArray[Any]
     lengths: NDArray[np.int32]  # steps
     truncated: NDArray[np.bool_]
-    rematch: tuple[Env[Any], Agents, int, int] | None = None  # the env, agents, seed and seats
+    recorder: Callable[[int], Recording] | None = None  # from a game's number
+    # By side, the seed that played for an agent from a run with several.
+    trained_seeds: dict[str, int] = field(default_factory=dict)
 
     def recording(self, game: int) -> Recording:
-        """One of the games, played again."""
+        """Return one of the games, move for move as it was played."""
         game = whole_number("game", game, 0, len(self.scores) - 1)
-        if self.rematch is None:
+        if self.recorder is None:
             raise ValueError("this result has no agents; use jaxgames.record with its seed")
-        env, agents, seed, seats = self.rematch
-        for size in (1, seats):  # a network's floats can vary with the size of the batch
-            again = record(env, agents, seed, game, size)
-            if (again.score, len(again)) == (self.scores[game], self.lengths[game]):
-                return again
-        raise ValueError(f"game {game} went another way when played again; is each agent pure?")
+        again = self.recorder(game)
+        if len(again) != self.lengths[game] or not np.isclose(again.score, self.scores[game]):
+            raise ValueError(f"game {game} went another way when played again; is the env pure?")
+        return again
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"rematch": None}  # agents need not pickle
+        return vars(self) | {"recorder": None}  # agents need not pickle
 
     @property
     def mean(self) -> float:
@@ -70,7 +69,9 @@ class MatchResult:
         verb = "wins" if self.wins_and_losses else "scores"
         games = f"{len(self.scores):,} games" if len(self.scores) > 1 else "1 game"
         cut = f", {self.truncated.sum():,} truncated" if self.truncated.any() else ""
-        return f"{self.sides[0]} {verb} {mean} (95% interval {low} to {high}) over {games}{cut}"
+        seeds = "".join(f"; {side} is seed {seed}" for side, seed in self.trained_seeds.items())
+        figure = f"{mean} (95% interval {low} to {high})"
+        return f"{self.sides[0]} {verb} {figure} over {games}{cut}{seeds}"
 
 
 def score_as_text(score: float, is_win_rate: bool) -> str:

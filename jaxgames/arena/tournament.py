@@ -1,9 +1,10 @@
 """Every agent of one side against every agent of the other."""
 
 import csv
+import functools
 import io
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,9 +13,11 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
-from jaxgames.arena.match import CPU_SEATS, checked, play_match
+from jaxgames.arena.match import checked, play_match
+from jaxgames.arena.placement import check_device
+from jaxgames.arena.recording import Recording
 from jaxgames.arena.result import MatchResult, score_as_text
-from jaxgames.arena.tournament_folder import TournamentFolder
+from jaxgames.arena.tournament_folder import StoredMatch, TournamentFolder
 from jaxgames.core.agent import Agent
 from jaxgames.core.describe import seed_played
 from jaxgames.core.env import Env
@@ -101,9 +104,10 @@ def play_tournament(
     seed: int,
     out: Path | None,
     progress: bool,
+    device: str,
 ) -> Tournament:
     """Play the matches that `out` does not hold yet, and store each as soon as it is over."""
-    games, seed = checked(games, seed)
+    games, seed, device = *checked(games, seed), check_device(device)
     if not (rows and columns):
         raise ValueError("a tournament needs at least one agent for each side")
     if out is not None and jax.process_count() > 1:
@@ -114,12 +118,12 @@ def play_tournament(
         for names in ((row, column) for row in rows for column in columns):
             agents = rows[names[0]], columns[names[1]]
             if folder and (stored := folder.find(names, agents)):
-                rematch = env, stored.agents, seed, min(games, CPU_SEATS)
+                recorder = _recorder(env, stored, seed, device)
                 results[names] = MatchResult(
-                    env.sides, env.wins_and_losses, *stored.columns, rematch=rematch
+                    env.sides, env.wins_and_losses, *stored.columns, recorder=recorder
                 )
             else:
-                results[names] = play_match(env, agents, games, seed, progress)
+                results[names] = play_match(env, agents, games, seed, progress, device)
                 if folder:
                     folder.add(names, agents, results[names])
             if progress:
@@ -131,6 +135,27 @@ def play_tournament(
             write_atomically(out / "results.csv", tournament.as_csv().encode("utf-8-sig"))
             write_picture(out / "heat_map.png", tournament.heat_map())
         return tournament
+
+
+def _recorder(
+    env: Env[Any], stored: StoredMatch, seed: int, device: str
+) -> Callable[[int], Recording]:
+    """A folder holds no moves, so the first recording that is asked for plays the match again."""
+    scores, lengths, _ = stored.columns
+    match = functools.cache(
+        lambda: play_match(env, stored.agents, len(scores), seed, False, device)
+    )
+
+    def recording(game: int) -> Recording:
+        again = match().recording(game)
+        if (again.score, len(again)) != (scores[game], lengths[game]):
+            raise ValueError(
+                f"game {game} was stored from another device or release, and goes another way "
+                "here; play the tournament into a new folder to record its games"
+            )
+        return again
+
+    return recording
 
 
 def _as_text(name: str) -> str:

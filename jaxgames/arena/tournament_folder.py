@@ -115,7 +115,8 @@ class TournamentFolder:
         record = FORMAT.read(self._file)
         check_fields(self._file, stored := record["settings"], _SETTINGS)
         if stored["game"] == self._env.name:  # an option that is newer than the file is no change
-            stored["game_options"] = describe_defaults(self._env) | stored["game_options"]
+            options = describe_defaults(self._env) | stored["game_options"]
+            stored["game_options"] = self._env.upgrade_options(options)
         if found := differences(stored, self._settings):
             raise ValueError(
                 f"{self._file} holds a tournament whose settings differ: {'; '.join(found)}"

@@ -16,12 +16,12 @@ SLOTS = 128  # of replay for each game, as at the default settings
 
 def train(scene: Scene, side: str, games: int, times: int = 1) -> Work:
     """Chunks against the best scripted player, with so many `times` the usual replay."""
-    return _chunks([learner(scene.env, side, scene.opponent(side), **_sizes(games, times))])
+    return chunks([learner(scene.env, side, scene.opponent(side), **_sizes(games, times))])
 
 
 def self_play(scene: Scene, games: int) -> Work:
     """A chunk of each side, against its pool and the scripted players."""
-    return _chunks(rivals(scene.env, {}, _sizes(games)))
+    return chunks(rivals(scene.env, {}, _sizes(games)))
 
 
 def checkpoint(scene: Scene, games: int) -> Work:
@@ -42,7 +42,8 @@ def _sizes(games: int, times: int = 1) -> dict[str, Any]:
     return sizes | {"evaluate_every": 0}
 
 
-def _chunks(learners: list[DQN]) -> Work:
+def chunks(learners: list[DQN]) -> Work:
+    """A chunk of each of some learners."""
     runs = [Training(dqn, evaluate, print) for dqn in learners]
 
     def chunk() -> Any:

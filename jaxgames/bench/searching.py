@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.tree_util import Partial
 
 from jaxgames.bench.scene import Scene, keys
 from jaxgames.bench.timing import Work
@@ -17,7 +18,11 @@ from jaxgames.ghostbusters.rules import Ending
 from jaxgames.pacman import rollout as pacman
 from jaxgames.pacman.env import MsPacMan
 from jaxgames.search import mcts
-from jaxgames.search.simulator import Playable
+from jaxgames.search.agent import wave_width
+from jaxgames.search.descent import Plan
+from jaxgames.search.selection import UCB1
+from jaxgames.search.simulator import Simulator
+from jaxgames.search.tree import ROOT
 
 TREE_DEPTH, ROLLOUT_TICKS = 16, 400
 
@@ -42,36 +47,39 @@ def rollout(scene: Scene, games: int) -> Work:
     return rollouts(scene.env, scene.states(games))
 
 
-class TrivialGame(Playable[jax.Array]):
+class TrivialGame(Simulator[jax.Array]):
     """Four moves and no end. A position is a hash of the moves so far, and so is its value."""
 
     @property
     def edges(self) -> int:
         return 4
 
-    def sample(self, view: Any, word: jax.Array) -> jax.Array:
-        return jnp.asarray(view)
+    def sample(self, root: Any, word: jax.Array) -> jax.Array:
+        return jnp.asarray(root)
 
     def options(self, position: jax.Array) -> tuple[jax.Array, jax.Array]:
         return jnp.int32(0), jnp.ones(self.edges, bool)
 
-    def follow(self, position: jax.Array, edge: jax.Array, word: jax.Array) -> jax.Array:
+    def follow(self, position: jax.Array, edge: jax.Array | None, word: jax.Array) -> jax.Array:
+        assert edge is not None  # it has no rollouts
         return randomness.nth(position, edge)
 
     def done(self, position: jax.Array) -> jax.Array:
         return jnp.bool_(False)
 
-    def rollout(self, position: jax.Array, word: jax.Array) -> jax.Array:
+    def value(self, position: jax.Array, word: jax.Array) -> jax.Array:
+        """Return float32[2], a value for each side."""
         return position.astype(jnp.float32) * 2.0**-32 * np.array([1, -1], np.float32)
 
 
-def trees(simulations: int, games: int) -> Work:
-    """The tree alone, on that game."""
+def trees(simulations: int, games: int, wave: int = 0) -> Work:
+    """The tree alone, on that game. By default it runs in as many waves as a registered game's."""
+    plan = Plan(UCB1(0.7), simulations, wave_width(wave, simulations, 16), TREE_DEPTH)
 
     def root_visits(_: jax.Array, word: Any) -> jax.Array:
         game = TrivialGame()
-        tree = mcts.search(game, game.rollout, word, word, simulations, TREE_DEPTH, 0.7)
-        return tree.visits[mcts.ROOT]
+        evaluator = mcts.LeafEvaluator(Partial(game.value))
+        return mcts.search(plan, game, evaluator, word, word).tree.visits[ROOT]
 
     call = _as_searches_run(root_visits, jnp.zeros((games, 4), jnp.int32))
     return Work(call, lambda _: games * simulations)

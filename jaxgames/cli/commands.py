@@ -9,14 +9,17 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import tyro
 from tyro.conf import Positional
 
 import jaxgames
 from jaxgames.cli.specs import make_agent, make_env, spelled
+from jaxgames.core.files import check_local
 from jaxgames.core.options import one_of, options_of, whole_number
+
+Device = Literal["auto", "cpu", "gpu"]
 
 
 @dataclass(frozen=True)
@@ -33,13 +36,22 @@ class Match:
     """how many to play, each to its end"""
     seed: int = 0
     """the seed of all randomness"""
+    device: Device = "auto"
+    """where to play; auto chooses by the size of the job"""
     json: bool = False
     """print one JSON object"""
 
     def __call__(self) -> None:
+        from jaxgames.api.playing import resolved
+        from jaxgames.arena.match import play_match
+
         env, specs = make_env(self.game), (self.agent0, self.agent1)
-        agents = [make_agent(env, side, spec) for side, spec in zip(env.sides, specs, strict=True)]
-        result = jaxgames.match(env, agents[0], agents[1], self.games, self.seed, progress=True)
+        first, second = (
+            resolved(env, side, make_agent(env, side, spec))
+            for side, spec in zip(env.sides, specs, strict=True)
+        )
+        agents = first, second
+        result = play_match(env, agents, self.games, self.seed, True, self.device, logged=False)
         low, high = (end if math.isfinite(end) else None for end in result.interval)
         record = {
             "games": self.games,
@@ -51,7 +63,7 @@ class Match:
             "game": self.game,
             "agents": dict(zip(env.sides, specs, strict=True)),
             "seed": self.seed,
-        }
+        } | ({"trained_seeds": result.trained_seeds} if result.trained_seeds else {})
         _print_once(json.dumps(record) if self.json else str(result))
 
 
@@ -69,6 +81,8 @@ class Tournament:
     """in each match"""
     seed: int = 0
     """the seed of every match"""
+    device: Device = "auto"
+    """where to play; auto chooses by the size of the job"""
     out: Path | None = None
     """the folder for the CSV and the heat map; the same command carries on where it stopped"""
     typed: tyro.conf.Suppress[tuple[str, ...]] = ()  # the names of the flags that were given
@@ -84,7 +98,11 @@ class Tournament:
             entrants.append({spec: make_agent(env, side, spec) for spec in specs or quick})
         label = re.sub(r"[^\w.=]+", "-", f"{self.game}-{self.games}-games-seed-{self.seed}")
         out = self.out or Path("runs", f"tournament-{label}")
-        print(jaxgames.tournament(env, entrants[0], entrants[1], self.games, self.seed, out, True))
+        print(
+            jaxgames.tournament(
+                env, entrants[0], entrants[1], self.games, self.seed, out, True, self.device
+            )
+        )
         print(f"saved in {out}", file=sys.stderr)
 
 
@@ -110,6 +128,8 @@ class Watch:
     """the GIF; by default under runs/, named by the time"""
     save: Path | None = None
     """also write the recording to this file"""
+    device: Device = "auto"
+    """where the agents think; auto is the CPU, which is quicker for one game"""
 
     def __call__(self) -> None:
         recorded = Path(self.game).is_file() or self.game.lower().endswith(".npz")
@@ -128,7 +148,9 @@ class Watch:
             env, specs = make_env(self.game), (self.agent0, self.agent1)
             env.side_index(self.side or env.sides[0])
             first, second = (make_agent(env, *each) for each in zip(env.sides, specs, strict=True))
-            recording = jaxgames.record(env, first, second, self.seed, self.number)
+            recording = jaxgames.record(
+                env, first, second, self.seed, self.number, True, self.device
+            )
         if save:
             recording.save(save)
         recording.replay(self.side, every=self.every).save(out)
@@ -150,6 +172,8 @@ class Play:
     """the seed of all randomness; by default a new one"""
     save: Path | None = None
     """write the recording to this file, also if you quit"""
+    device: Device = "auto"
+    """where the agents think; auto is the CPU, which is quicker for one game"""
 
     def __call__(self) -> None:
         from jaxgames.arena.live import LiveGame
@@ -162,7 +186,8 @@ class Play:
         other = env.sides[1 - env.side_index(side)]
         play = ways[one_of("side for a person", side, [s for s in ways if s in env.sides])]
         opponent = make_agent(env, other, self.opponent or scripted(env, other)[0])
-        game = LiveGame(env, side, opponent, self.seed)
+        game = LiveGame(env, side, opponent, self.seed, self.device)
+        print(f"playing on the {game.device.platform}", file=sys.stderr)
         try:
             play(game)
         finally:
@@ -179,7 +204,7 @@ class Agents:
 
     def __call__(self) -> None:
         from jaxgames.registry import agents_of
-        from jaxgames.search.guided import GuidedSearch, KeptSearch
+        from jaxgames.search.guided import GuidedSearch
 
         for env in map(make_env, [self.game] if self.game else jaxgames.games()):
             print(env.name, *_options(type(env), indent=4), sep="\n")
@@ -189,8 +214,7 @@ class Agents:
                     print(
                         f"    {name:15}{_summary(factory)}", *_options(factory, indent=21), sep="\n"
                     )
-        for search in (KeptSearch, GuidedSearch):
-            print(_summary(search), *_options(search, indent=21), sep="\n")
+        print(_summary(GuidedSearch), *_options(GuidedSearch, indent=21), sep="\n")
 
 
 @dataclass(frozen=True)
@@ -219,6 +243,7 @@ class Bench:
         from jaxgames.bench.scene import Scene
 
         out = (self.out or Path("runs", f"bench-{time.strftime('%Y%m%d-%H%M%S')}")).expanduser()
+        check_local(out)
         if out.is_file() or any(out.glob("*")):
             raise ValueError(f"{out} already exists; choose another folder")
         if not self.minutes >= 0:
@@ -236,7 +261,7 @@ class Bench:
 
 def _writable(path: Path, suffix: str) -> Path:
     """Check a file's name before the work that fills it, and make its folder."""
-    path = path.expanduser()
+    check_local(path := path.expanduser())
     if path.suffix.lower() != suffix or path.is_dir():
         raise ValueError(f"{path} must be the name of a {suffix} file")
     if path.exists() and suffix != ".gif":  # a film can be made again, and a person's game cannot

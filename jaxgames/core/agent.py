@@ -4,11 +4,13 @@ import abc
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
+import numpy as np
 
 from jaxgames.core import randomness
+from jaxgames.core.arguments import check_view
 from jaxgames.core.control import select
 from jaxgames.core.env import Env, View, as_action
 from jaxgames.core.options import check_options
@@ -35,7 +37,7 @@ class Agent(abc.ABC):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        jax.tree_util.register_pytree_node(cls, _flatten, lambda *parts: _unflatten(cls, *parts))
+        register_with_weights(cls)
 
     def __post_init__(self) -> None:
         self.env.side_index(self.side)
@@ -51,6 +53,17 @@ class Agent(abc.ABC):
         """The bytes that `act` needs for one game, if that is much."""
         return 0
 
+    @property
+    def effort(self) -> int:
+        """About how many steps of a game one decision costs. A match picks its device by this."""
+        sizes = (np.size(leaf) for leaf in jax.tree.leaves(self))
+        return 10 if self.fusable else 100 + sum(sizes) // 200
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether it plays the same on any device and in any batch, as integer arithmetic does."""
+        return False
+
     def init(self, key: jax.Array) -> Any:
         """The memory that a game begins with."""
         return ()
@@ -63,16 +76,42 @@ class Agent(abc.ABC):
 del Agent.__setattr__  # a subclass that is no dataclass may have an ordinary `__init__`
 
 
-def _flatten(agent: Agent) -> tuple[list[Any], tuple[tuple[str, Any], ...]]:
-    static = dict(vars(agent))
-    weights = [static.pop("weights")] if "weights" in static else []
-    return weights, tuple(static.items())
+def register_with_weights(cls: type) -> None:
+    """Make a class a pytree whose leaves are its attribute `weights`; the others are static."""
+
+    def flatten(instance: object) -> tuple[list[Any], tuple[tuple[str, Any], ...]]:
+        static = dict(vars(instance))
+        weights = [static.pop("weights")] if "weights" in static else []
+        return weights, tuple(static.items())
+
+    def unflatten(static: Any, weights: Any) -> object:
+        instance: object = object.__new__(cls)
+        vars(instance).update(static, **dict(zip(["weights"], weights, strict=False)))
+        return instance
+
+    jax.tree_util.register_pytree_node(cls, flatten, unflatten)
 
 
-def _unflatten(cls: type[Agent], static: Any, weights: Any) -> Agent:
-    agent = object.__new__(cls)
-    vars(agent).update(static, **dict(zip(["weights"], weights, strict=False)))
-    return agent
+class Searcher(Agent):
+    """A costly agent that has a decision to make on only some of its turns.
+
+    A match runs each game on to its next such turn, so that all of a batch search at once.
+    """
+
+    acts_only_when_due: ClassVar[bool] = True
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "act" in vars(cls):  # a new `act` need not agree with its parent's `without_search`
+            cls.acts_only_when_due = "without_search" in vars(cls)
+
+    @abc.abstractmethod
+    def due(self, view: View[Any]) -> jax.Array:
+        """Return whether there is a decision to search for."""
+
+    @abc.abstractmethod
+    def without_search(self, view: View[Any]) -> jax.Array:
+        """Return the action that `act` gives, with its memory unchanged, where there is none."""
 
 
 class Scripted(Agent):
@@ -82,7 +121,12 @@ class Scripted(Agent):
     def fusable(self) -> bool:
         return self.env.fusable
 
+    @property
+    def repeatable(self) -> bool:
+        return True
+
     def act(self, memory: Any, view: View[Any], key: jax.Array) -> tuple[Any, jax.Array]:
+        check_view(view, [self.side])
         return memory, self.choose(view, randomness.word(key))
 
     @abc.abstractmethod

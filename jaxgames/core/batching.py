@@ -3,14 +3,23 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
-from jaxgames.core.control import Function, apart, branch, changing_part, select, with_vmap_rule
+from jaxgames.core.control import (
+    Function,
+    alone_or,
+    apart,
+    branch,
+    changing_part,
+    repeat,
+    select,
+    with_vmap_rule,
+)
 
 T = TypeVar("T")
 
@@ -86,6 +95,74 @@ def sparsely(
 ) -> T:
     """`game_by_game` if the change is fusable, and otherwise `in_groups`."""
     return (game_by_game if fusable else in_groups)(condition, change, value, *args, share=share)
+
+
+def when_due(
+    condition: jax.Array,
+    change: Callable[..., T],
+    value: T,
+    *args: Any,
+    fusable: bool,
+    share: float,
+) -> T:
+    """`when` for a change with long loops of its own, which about a `share` of the games need.
+
+    A CPU runs it game by game if it is fusable, and otherwise in groups. Any other device would
+    launch those loops again for each group, so it runs the whole batch, unless no game needs it.
+    """
+    if fusable:
+        return game_by_game(condition, change, value, *args, share=1)
+
+    def in_groups_of(share: float, condition: jax.Array, value: T, *args: Any) -> T:
+        return in_groups(condition, change, value, *args, share=share)
+
+    if share == 1:
+        return in_groups_of(1, condition, value, *args)
+    cpu, default = partial(in_groups_of, share), partial(in_groups_of, 1)
+    return cast(T, lax.platform_dependent(condition, value, *args, cpu=cpu, default=default))
+
+
+def map_in_parallel(function: Callable[..., T], items: Any, *args: Any, fusable: bool = True) -> T:
+    """Stack `function(item, *args)` over the items: one by one on a CPU, and elsewhere at once."""
+
+    def one_by_one(items: Any, *args: Any) -> T:
+        return cast(T, lax.map(lambda item: function(item, *args), items))
+
+    def at_once(items: Any, *args: Any) -> T:
+        return jax.vmap(lambda item: function(item, *args))(items)
+
+    if fusable:  # it is inside `game_by_game`, which has already told the devices apart
+        return cast(T, alone_or(one_by_one, at_once)(items, *args))
+    return cast(T, lax.platform_dependent(items, *args, cpu=one_by_one, default=at_once))
+
+
+def repeat_in_groups(
+    step: Callable[..., T],
+    value: T,
+    *args: Any,
+    until: Callable[[T], jax.Array],
+    at_most: int | None,
+    unroll: int = 1,
+) -> T:
+    """`repeat` for a costly step that most games need far fewer than `at_most` times.
+
+    On a CPU, or with no bound, a batch stops once all its games have, and only those that go on
+    are stepped. Otherwise the loop has a known length, so that the host never waits for it.
+    """
+
+    def while_any(value: T, *args: Any) -> T:
+        def goes_on(loop: tuple[T, jax.Array]) -> jax.Array:
+            return ~until(loop[0]) & (at_most is None or loop[1] < at_most)
+
+        def step_if_due(loop: tuple[T, jax.Array]) -> tuple[T, jax.Array]:
+            return in_groups(~until(loop[0]), step, *loop, *args, share=1 / 4), loop[1] + 1
+
+        return lax.while_loop(goes_on, step_if_due, (value, jnp.int32(0)))[0]
+
+    if at_most is None:
+        return while_any(value, *args)
+    bounded = partial(repeat, step, until=until, at_most=at_most, unroll=unroll)
+    return cast(T, lax.platform_dependent(value, *args, cpu=while_any, default=bounded))
 
 
 def where_needed(mask: jax.Array, score: Callable[..., jax.Array], *args: Any) -> jax.Array:
@@ -165,10 +242,16 @@ def _lockstep(
     update: Function, share: float | None, axes: Any, condition: jax.Array, old: Any, rest: Any
 ) -> Any:
     update_rows = jax.vmap(update, (0, axes))
-    if share is None:
+
+    def update_all(old: Any, rest: Any) -> Any:
         return select(condition, update_rows(old, rest), old)
+
+    if share is None:
+        return update_all(old, rest)
     size = len(condition)
     width = math.ceil(share * size)
+    if width >= size:
+        return branch(update_all, condition.any(), old, rest)
     groups = math.ceil(size / width)
     needy = jnp.flatnonzero(condition, size=groups * width, fill_value=size)
 

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import TypeVar
 
 from jaxgames.core.agent import Agent
-from jaxgames.core.describe import AT_DEFAULT, attributes, class_name, describe
+from jaxgames.core.describe import AT_DEFAULT, attributes, describe
 from jaxgames.core.formats import Record
 from jaxgames.core.options import check_options
 
@@ -45,7 +45,7 @@ def with_stored_defaults(given: A, stored: object) -> A:
 
     An option takes its stored value if it was left at its default then and is left at it now.
     """
-    if not isinstance(stored, dict) or stored.get("class") != class_name(type(given)):
+    if not isinstance(stored, dict) or stored.get("class") != type(given).__name__:
         return given
     held = attributes(given)
     changes = {name: _within(held[name], stored.get(name)) for name in held}

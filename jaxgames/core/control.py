@@ -64,7 +64,11 @@ def repeat(
         def masked(value: T, index: jax.Array) -> tuple[T, None]:
             return select(until(value), value, step(value, index, *args)), None
 
-        return lax.scan(masked, value, jnp.arange(at_most, dtype=jnp.int32), unroll=unroll)[0]
+        if unroll < at_most:
+            return lax.scan(masked, value, jnp.arange(at_most, dtype=jnp.int32), unroll=unroll)[0]
+        for index in range(at_most):
+            value, _ = masked(value, jnp.int32(index))
+        return value
 
     return cast(T, alone_or(early_exit, lockstep)(value, *args))
 
@@ -74,25 +78,13 @@ def settled(value: T) -> T:
     return cast(T, alone_or(apart(lax.optimization_barrier), lambda value: value)(value))
 
 
-def add_at(arrays: T, places: tuple[jax.Array, ...], amounts: T, count: jax.Array) -> T:
-    """In each array, add the first `count` amounts at their places, without copying the array."""
+def reduce_rows(operation: jnp.ufunc, rows: jax.Array) -> jax.Array:
+    """Reduce over the first axis. For one game it is a loop, which a CPU kernel can hold."""
 
-    def one_by_one(arrays: T, places: Sequence[jax.Array], amounts: T, count: jax.Array) -> Any:
-        def add(i: jax.Array, array: jax.Array, amount: jax.Array) -> jax.Array:
-            place = [axis[i].astype(jnp.uint32) for axis in places]
-            entry = lax.dynamic_slice(array, place, [1] * len(place))
-            return lax.dynamic_update_slice(array, entry + amount[i], place)
+    def one_by_one(rows: jax.Array) -> jax.Array:
+        return lax.scan(lambda found, row: (operation(found, row), None), rows[0], rows[1:])[0]
 
-        def add_all(i: jax.Array, arrays: T) -> Any:
-            return jax.tree.map(lambda array, amount: add(i, array, amount), arrays, amounts)
-
-        return lax.fori_loop(jnp.uint32(0), count.astype(jnp.uint32), add_all, arrays)
-
-    def at_once(arrays: T, places: Sequence[jax.Array], amounts: T, count: jax.Array) -> Any:
-        used = jnp.arange(len(places[0])) < count
-        return jax.tree.map(lambda a, x: a.at[*places].add(jnp.where(used, x, 0)), arrays, amounts)
-
-    return cast(T, alone_or(one_by_one, at_once)(arrays, places, amounts, count))
+    return cast(jax.Array, alone_or(one_by_one, lambda rows: operation.reduce(rows, axis=0))(rows))
 
 
 def changing_part(

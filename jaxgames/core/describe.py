@@ -23,8 +23,6 @@ AT_DEFAULT = "at default"
 
 DEPTH = 8  # objects may refer to each other in a ring
 
-_STORED_NAMES = {"KeptSearch": "GuidedSearch"}  # of the classes that are stored under another
-
 
 def attributes(instance: object) -> dict[str, Any]:
     """Return an object's attributes, without its env, its side and fields marked as not stored."""
@@ -36,11 +34,6 @@ def attributes(instance: object) -> dict[str, Any]:
     return {
         name: part for name, part in parts.items() if name != "side" and not isinstance(part, Env)
     }
-
-
-def class_name(kind: type) -> str:
-    """Return the name under which a class is stored."""
-    return _STORED_NAMES.get(kind.__name__, kind.__name__)
 
 
 def seed_played(agent: object) -> int | None:
@@ -93,4 +86,4 @@ def describe(value: Any, depth: int = DEPTH) -> Any:
     options, defaults = describe_options(value, depth), describe_defaults(value, depth)
     untouched = [name for name in defaults if options[name] == defaults[name]]
     marks = {AT_DEFAULT: untouched} if untouched else {}
-    return {"class": class_name(type(value)), **options, **marks}
+    return {"class": type(value).__name__, **options, **marks}

@@ -86,6 +86,8 @@ class Env(abc.ABC, Generic[S]):
 
     simultaneous: ClassVar[bool] = False  # agents are asked on every step, to move or not
     wins_and_losses: ClassVar[bool] = False  # the score is 1 for a win and 0 for a loss
+    # For each side, that its view is the whole state. A class with its own `view` must say so anew.
+    sees_everything: ClassVar[tuple[bool, bool]] = (True, True)
     reward_unit: ClassVar[float] = 1.0  # a learner divides rewards by this
     seconds_a_step: ClassVar[float] = 0.3  # in a replay
     fusable: ClassVar[bool] = False  # see `batching.game_by_game`
@@ -93,8 +95,13 @@ class Env(abc.ABC, Generic[S]):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.name = getattr(cls, "name", cls.__name__)
-        if "fusable" not in vars(cls) and {"reset", "step"} & set(vars(cls)):
+        if "fusable" not in vars(cls) and {"reset", "step", "sample_state"} & set(vars(cls)):
             cls.fusable = False  # its parent's word does not cover the new code
+        if "sees_everything" not in vars(cls) and "view" in vars(cls):
+            cls.sees_everything = (False, False)
+        if "step" in vars(cls) and not {"chance", "step_with"} & set(vars(cls)):
+            for name in ("chance", "step_with"):  # so that recordings replay under the new rules
+                setattr(cls, name, getattr(Env, name))
         jax.tree_util.register_static(cls)
 
     @property
@@ -170,6 +177,10 @@ class Env(abc.ABC, Generic[S]):
         """A state that is consistent with the view."""
         return view.known
 
+    def search_class(self, side: str) -> type | None:
+        """Optional: the game's own subclass of `Search` for a side, with its simulator."""
+        return None
+
     @partial(jax.jit, static_argnames="encoding")
     def observe(self, view: View[S], encoding: str | None = None) -> jax.Array:
         """A network's input, in one of the `encodings`."""
@@ -237,6 +248,16 @@ class Env(abc.ABC, Generic[S]):
     def weights_need(self) -> str:
         """A name for whatever weights learn of this env by heart, and are useless without."""
         return ""
+
+    def weights_mismatch(self, need: str, options: Mapping[str, Any]) -> str:
+        """Say why weights stored with this need and these game options do not fit, or return ""."""
+        own = self.weights_need()
+        return "" if need == own else f"holds weights for {need}, not for {own}; train new ones"
+
+    @classmethod
+    def upgrade_options(cls, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """Return game options from a stored file, in the form that keeps their meaning today."""
+        return dict(stored)
 
     def side_index(self, side: str) -> int:
         """0 or 1."""

@@ -7,7 +7,7 @@ from typing import Self
 import rich.progress
 from rich.console import Console
 
-SECONDS_BETWEEN_LINES = 5
+SECONDS_BETWEEN_LINES = 2
 
 
 class Progress:
@@ -26,7 +26,7 @@ class Progress:
         )
         self._task = self._bar.add_task("compiling", total=total)
         self._first: tuple[float, int] | None = None  # rates leave out the time to compile
-        self._last_line = -float("inf")
+        self._start, self._last_line = time.monotonic(), -float("inf")
 
     def __enter__(self) -> Self:
         if self._live:
@@ -50,7 +50,14 @@ class Progress:
             rate = (done - self._first[1]) / (now - self._first[0])
             left = timedelta(seconds=round((self.total - done) / rate))
             parts += [f"{rate:,.{0 if rate >= 10 else 2}f}/s", f"{left} left"]
-        text = ", ".join(parts)
+        self._show(done, ", ".join(parts))
+
+    def wait(self, done: int, *notes: str) -> None:
+        """Show that no work is being done just now, and for how long the whole has run."""
+        self._show(done, ", ".join([*notes, f"{time.monotonic() - self._start:.0f} s"]))
+
+    def _show(self, done: int, text: str) -> None:
+        now = time.monotonic()
         self._bar.update(self._task, completed=done, total=self.total, description=text)
         if not self._live and (
             now - self._last_line >= SECONDS_BETWEEN_LINES or done >= self.total

@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 KEY_SPEC = jax.ShapeDtypeStruct((2,), np.uint32)  # stands for a key in `jax.eval_shape`
 
 _GOLDEN = np.uint32(0x9E3779B9)  # 2^32 / the golden ratio: its multiples spread evenly
+_SALT = np.uint32(0x6A09E667)  # the fraction of the square root of 2; any odd pattern would do
 
 
 def _mix(x: jax.Array) -> jax.Array:
@@ -48,9 +49,23 @@ def key(word: jax.Array) -> jax.Array:
 
 
 def fold(key: jax.Array, n: ArrayLike) -> jax.Array:
-    """A cheap `jax.random.fold_in`: key `n` of the stream that `key` seeds."""
+    """A cheap `jax.random.fold_in`. The new key shares no word with what is drawn from `key`.
+
+    So an agent may be given it while an env uses `key` itself.
+    """
+    words = jax.random.key_data(nth_key(key, n))
+    return jax.random.wrap_key_data(_mix(words ^ _SALT) + words[::-1], impl="threefry2x32")
+
+
+def nth_key(key: jax.Array, n: ArrayLike) -> jax.Array:
+    """Key `n` of the stream that `key` seeds. Nothing else may be drawn from `key`: see `fold`."""
     words = jnp.stack([word(key), jax.random.key_data(key)[0]])
     return jax.random.wrap_key_data(nth(words, n), impl="threefry2x32")
+
+
+def uniform(word: jax.Array) -> jax.Array:
+    """A uniform float32 in [0, 1)."""
+    return (word >> 8).astype(jnp.float32) * 2.0**-24
 
 
 def below(word: jax.Array, bound: ArrayLike) -> jax.Array:

@@ -74,6 +74,7 @@ class Ghostbusters(Env[State]):
     rewards = training.REWARDS
     presets = training.PRESETS
     wins_and_losses = True
+    sees_everything = (True, False)
     fusable = True
 
     def __post_init__(self) -> None:
@@ -230,20 +231,28 @@ class Ghostbusters(Env[State]):
         if view.side == "ghost":
             return state
 
-        def placed(station: jax.Array) -> State:
-            return state._replace(stations=state.stations.at[GHOST].set(station))
+        def placed(state: State, station: jax.Array) -> State:
+            is_ghost = np.arange(1 + self.busters) == GHOST
+            return state._replace(stations=jnp.where(is_ghost, station, state.stations))
 
-        def is_trapped(station: jax.Array) -> jax.Array:
-            return bitset.is_empty(
-                self.rules.options(placed(station)._replace(player=jnp.int32(GHOST)))[0]
-            )
+        def as_judged(possible: jax.Array, state: State) -> jax.Array:
+            """Whether the game has ended shows whether the ghost could move on its turn."""
 
-        everywhere = jnp.arange(self.board.stations + 1, dtype=jnp.int32)
-        trapped = jax.vmap(is_trapped)(everywhere)
+            def is_trapped(station: jax.Array) -> jax.Array:
+                on_turn = placed(state, station)._replace(player=jnp.int32(GHOST))
+                return bitset.is_empty(self.rules.options(on_turn)[0])
+
+            trapped = jax.vmap(is_trapped)(jnp.arange(self.board.stations + 1, dtype=jnp.int32))
+            return possible & bitset.from_mask(trapped == self.done(state))
+
         judged = self.to_move(state)[0] | (state.ending == Ending.GHOST_TRAPPED)
-        fits = ~judged | (trapped == self.done(state))
-        possible = bitset.unpack(state.possible, len(everywhere)) & fits
-        return placed(randomness.choose(randomness.word(key), possible))
+        possible = when(judged, as_judged, state.possible, state)
+        return placed(state, bitset.choose(randomness.word(key), possible, self.board.stations + 1))
+
+    def search_class(self, side: str) -> type:
+        from jaxgames.ghostbusters.search import BustersSearch, GhostSearch
+
+        return BustersSearch if self.side_index(side) else GhostSearch
 
     @property
     def terrain(self) -> Any:
@@ -253,8 +262,11 @@ class Ghostbusters(Env[State]):
         return london.weights_need(self.board.passages)
 
     def weights_mismatch(self, need: str, options: Mapping[str, Any]) -> str:
-        """Say why weights stored with this need and these game options do not fit, or return ""."""
         return london.weights_mismatch(self.board.passages, need, options.get("board"))
+
+    @classmethod
+    def upgrade_options(cls, stored: Mapping[str, Any]) -> dict[str, Any]:
+        return {**stored, "board": london.upgrade_stored_board(stored.get("board"))}
 
     def opening(self, state: State) -> Any:
         return {"stations": state.stations.tolist()}

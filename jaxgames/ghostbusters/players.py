@@ -7,7 +7,6 @@ import jax.numpy as jnp
 
 from jaxgames.core import bitset
 from jaxgames.core.agent import Scripted
-from jaxgames.core.arguments import check_view
 from jaxgames.core.control import settled
 from jaxgames.core.env import View
 from jaxgames.ghostbusters import knowledge
@@ -25,7 +24,6 @@ class Evade(Scripted):
     env: Ghostbusters
 
     def choose(self, view: View[State], word: jax.Array) -> jax.Array:
-        check_view(view, [self.side])
         rules, state = self.env.rules, view.known
         return _on_turn(self, view, evade(rules, state, rules.options(state)[0], word))
 
@@ -36,7 +34,6 @@ class ChaseNearest(Scripted):
     env: Ghostbusters
 
     def choose(self, view: View[State], word: jax.Array) -> jax.Array:
-        check_view(view, [self.side])
         rules, state = self.env.rules, view.known
         moves = rules.moves(state, state.player)
         return _on_turn(self, view, chase(rules, self.distance, state, moves, word))

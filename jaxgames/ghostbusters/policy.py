@@ -14,7 +14,7 @@ from jaxgames.core import bitset, randomness
 from jaxgames.core.control import settled, when
 from jaxgames.ghostbusters import players
 from jaxgames.ghostbusters.rules import GHOST, Rules, State
-from jaxgames.ghostbusters.tokens import ORDINARY, SEWAGE, TUNNEL
+from jaxgames.ghostbusters.tokens import KINDS, NO_TOKEN, ORDINARY, SEWAGE, TUNNEL
 
 
 @dataclass(frozen=True)
@@ -37,24 +37,16 @@ class Policy:
         filtered = (state.player == GHOST) & wasted & ~bitset.is_empty(plain)
         return jnp.where(filtered, plain, moves), may_double
 
-    def action(self, state: State, to_nearest: jax.Array | None, word: jax.Array) -> jax.Array:
-        """The mover's."""
-
-        def of_ghost(_: jax.Array, state: State, word: jax.Array) -> jax.Array:
-            moves, may_double = self.options(state)
-            move = self.ghosts_move(state, moves, word)
-            cornered = may_double & (players.room(self.rules.board, state, move) == 1)
-            return jnp.where(cornered, self.rules.board.moves + 1, move)
-
-        def of_buster(_: jax.Array, *args: Any) -> jax.Array:
-            return self.busters_move(*args)
-
-        action = when(state.player == GHOST, of_ghost, jnp.int32(0), state, word)
-        return when(state.player != GHOST, of_buster, action, state, to_nearest, word)
-
-    def ghosts_move(self, state: State, moves: jax.Array, word: jax.Array) -> jax.Array:
-        """One of a set of moves."""
-        return players.evade(self.rules, state, self._narrowed(moves, word), word)
+    def ghosts_action(self, state: State, token: jax.Array | None, word: jax.Array) -> jax.Array:
+        """The ghost's action. Given a kind of token other than `NO_TOKEN`, a move that pays it."""
+        board, (moves, may_double) = self.rules.board, self.options(state)
+        if token is not None:
+            kinds = jnp.where(token == NO_TOKEN, (1 << len(KINDS)) - 1, 1 << (token % len(KINDS)))
+            moves &= board.payable[state.stations[GHOST], kinds]
+            may_double &= token == NO_TOKEN
+        move = players.evade(self.rules, state, self._narrowed(moves, word), word)
+        cornered = may_double & (players.room(board, state, move) == 1)
+        return jnp.where(cornered, board.moves + 1, move)
 
     def busters_move(
         self, state: State, to_nearest: jax.Array | None, word: jax.Array

@@ -28,12 +28,14 @@ class GhostSearch(Search):
     env: Ghostbusters
     simulations: int = simulations_option(500)
     exploration: float = exploration_option(0.5)
-    depth: int = depth_option(10)  # the horizon and two cards; a GPU pays for every level
+    depth: int = depth_option(10)  # the horizon and two cards
     horizon: int = _horizon_option(8)
     epsilon: float = _epsilon_option(0.1)
     nearest: float = _nearest_option(0.5)
     filtering: bool = option(True, "keep portal tokens for where they hide something")
     random_rollouts: bool = option(False, "play at random below the tree: quicker, and weaker")
+
+    waves = 20
 
     @property
     def policy(self) -> Policy:
@@ -42,7 +44,9 @@ class GhostSearch(Search):
 
     @property
     def simulator(self) -> GhostsSimulator:
-        return GhostsSimulator(self.policy, self.horizon, self.random_rollouts, self.nearest)
+        return GhostsSimulator(
+            self.env, self.side, self.policy, self.horizon, self.random_rollouts, self.nearest
+        )
 
 
 @dataclass(frozen=True)
@@ -58,5 +62,11 @@ class BustersSearch(GhostSearch):
     @property
     def simulator(self) -> BustersSimulator:
         return BustersSimulator(
-            self.policy, self.horizon, self.random_rollouts, self.nearest, self.coalition
+            self.env,
+            self.side,
+            self.policy,
+            self.horizon,
+            self.random_rollouts,
+            self.nearest,
+            self.coalition,
         )

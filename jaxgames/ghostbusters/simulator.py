@@ -1,7 +1,7 @@
 """Ghostbusters as the `mcts` agents play it out, and what they think an outcome is worth."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,17 +9,19 @@ import numpy as np
 
 from jaxgames.core import bitset, randomness
 from jaxgames.core.control import repeat, settled, when
+from jaxgames.core.env import View
 from jaxgames.ghostbusters import knowledge
+from jaxgames.ghostbusters.env import Ghostbusters
 from jaxgames.ghostbusters.policy import Policy
 from jaxgames.ghostbusters.rollout import rollout
 from jaxgames.ghostbusters.rules import GHOST, Ending, Rules, State
-from jaxgames.ghostbusters.tokens import KINDS
-from jaxgames.search.simulator import Playable
+from jaxgames.ghostbusters.tokens import KINDS, NO_TOKEN
+from jaxgames.search.simulator import NO_EDGE, GameSimulator
 
 LATE_CATCH = 0.5  # a catch at the horizon counts this much of one now
 
 
-class Hunt(NamedTuple):
+class Position(NamedTuple):
     """A position of a simulation."""
 
     state: State
@@ -27,11 +29,20 @@ class Hunt(NamedTuple):
     searcher: jax.Array  # int32[] the player to move there
     to_nearest: jax.Array | None  # bool[] the busters play as `chase_nearest`; None for never
 
+    @property
+    def gained(self) -> jax.Array:
+        """float32[2]: the rewards since the root."""
+        return jnp.sign(self.state.ending) * np.array([1, -1], np.float32)
 
-@dataclass(frozen=True)
-class GhostsSimulator(Playable[Hunt]):
-    """The tree holds the ghost's actions alone: busters in it would learn where the ghost is."""
 
+@dataclass(frozen=True, eq=False)
+class GhostsSimulator(GameSimulator[Position]):
+    """The tree holds the ghost's actions alone: busters in it would learn where the ghost is.
+
+    A step is one action of the ghost, and the busters' replies.
+    """
+
+    env: Ghostbusters
     policy: Policy
     horizon: int  # rounds
     random_rollouts: bool
@@ -47,43 +58,56 @@ class GhostsSimulator(Playable[Hunt]):
     def edges(self) -> int:
         return self.rules.actions
 
-    def sample(self, view: Any, word: jax.Array) -> Hunt:
-        to_nearest = randomness.happens(randomness.nth(word, 0), self.nearest)
-        state = view.known
-        return Hunt(state, state.round, state.player, to_nearest if self.nearest else None)
+    @property
+    def plays_out(self) -> bool:  # type: ignore[override]
+        return not self.random_rollouts
 
-    def options(self, position: Hunt) -> tuple[jax.Array, jax.Array]:
+    def most_steps(self, depth: int, with_rollout: bool) -> int:
+        rounds = min(self.horizon, self.rules.rounds)
+        steps = rounds + min(self.rules.double_moves, rounds)  # a card takes a step, and no round
+        return steps if with_rollout else min(depth, steps)
+
+    def sample(self, root: View[State], word: jax.Array) -> Position:
+        to_nearest = randomness.happens(randomness.nth(word, -1), self.nearest)
+        state = settled(self.env.sample_state(root, randomness.key(word)))
+        return Position(state, state.round, state.player, to_nearest if self.nearest else None)
+
+    def options(self, position: Position) -> tuple[jax.Array, jax.Array]:
         return jnp.int32(0), self.rules.mask(*settled(self.policy.options(position.state)))
 
-    def follow(self, position: Hunt, edge: jax.Array, word: jax.Array) -> Hunt:
-        def turn(state: State, index: jax.Array, to_nearest: Any, word: jax.Array) -> State:
-            action = self.policy.busters_move(state, to_nearest, randomness.nth(word, index))
+    def follow(self, position: Position, edge: jax.Array | None, word: jax.Array) -> Position:
+        def by_policy(_: jax.Array | None, state: State, word: jax.Array) -> jax.Array:
+            return self.policy.ghosts_action(state, None, word)
+
+        def reply(state: State, index: jax.Array, position: Position, word: jax.Array) -> State:
+            state = state._replace(player=index + 1)  # a constant in lockstep, which saves work
+            word = settled(randomness.nth(word, -3 - index))
+            action = self.policy.busters_move(state, position.to_nearest, word)
             return knowledge.play(self.rules, state, action)
 
         def replied(state: State) -> jax.Array:
             return (state.player == GHOST) | (state.ending != Ending.NONE)
 
-        state = knowledge.play(self.rules, position.state, edge)
-        state = repeat(
-            turn, state, position.to_nearest, word, until=replied, at_most=self.rules.busters
-        )
+        state, busters = position.state._replace(player=jnp.int32(GHOST)), self.rules.busters
+        if edge is None:
+            action = by_policy(None, state, word)
+        else:
+            action = when(edge == NO_EDGE, by_policy, edge, state, word)
+        state = knowledge.play(self.rules, state, settled(action))
+        state = repeat(reply, state, position, word, until=replied, at_most=busters, unroll=busters)
         return position._replace(state=state)
 
-    def done(self, position: Hunt) -> jax.Array:
+    def done(self, position: Position) -> jax.Array:
         state = position.state
         return (state.ending != Ending.NONE) | (state.round >= position.first_round + self.horizon)
 
-    def rollout(self, position: Hunt, word: jax.Array) -> jax.Array:
-        def turn(position: Hunt, index: jax.Array, word: jax.Array) -> Hunt:
-            word = settled(randomness.nth(word, index))
-            action = self.policy.action(position.state, position.to_nearest, word)
-            return position._replace(state=knowledge.play(self.rules, position.state, action))
+    def leaf_value(self, position: Position, word: jax.Array) -> jax.Array:
+        if not self.random_rollouts:
+            return super().leaf_value(position, word)
+        return self.value(position._replace(state=rollout(self.rules, position.state, word)))
 
-        if self.random_rollouts:
-            end = rollout(self.rules, position.state, word)
-        else:
-            turns = min(self.horizon, self.rules.rounds) * (1 + self.rules.busters)
-            end = repeat(turn, position, word, until=self.done, at_most=turns).state
+    def value(self, position: Position) -> jax.Array:
+        end = position.state
         lasted = jnp.minimum(end.round - position.first_round, self.horizon).astype(jnp.float32)
         distance = self.rules.board.distance[end.stations[1:], end.stations[GHOST]].sum(
             dtype=jnp.int32
@@ -101,15 +125,16 @@ class GhostsSimulator(Playable[Hunt]):
 
 
 class BustersSimulator(GhostsSimulator):
-    """One tree for all the stations drawn. The ghost's edge is the token that it is seen to pay."""
+    """One tree for all the stations drawn. The ghost's edge is the token that it is seen to pay.
 
-    def sample(self, view: Any, word: jax.Array) -> Hunt:
-        hunt = super().sample(view, word)
-        state = hunt.state
-        station = settled(bitset.choose(word, state.possible, self.rules.board.stations + 1))
-        return hunt._replace(state=state._replace(stations=state.stations.at[GHOST].set(station)))
+    A step is one player's action.
+    """
 
-    def options(self, position: Hunt) -> tuple[jax.Array, jax.Array]:
+    def most_steps(self, depth: int, with_rollout: bool) -> int:
+        steps = min(self.horizon, self.rules.rounds) * (1 + self.rules.busters)
+        return steps if with_rollout else min(depth, steps)
+
+    def options(self, position: Position) -> tuple[jax.Array, jax.Array]:
         state = position.state
         moves, may_double = settled(self.policy.options(state))
         usable = ~bitset.is_empty(self._paid_with(state, np.arange(len(KINDS))) & moves)
@@ -119,14 +144,18 @@ class BustersSimulator(GhostsSimulator):
         edges = settled(jnp.where(state.player == GHOST, kinds, moves))
         return (state.player != GHOST).astype(jnp.int32), self.rules.mask(edges, may_double)
 
-    def follow(self, position: Hunt, edge: jax.Array, word: jax.Array) -> Hunt:
-        def unseen_move(kind: jax.Array, state: State, word: jax.Array) -> jax.Array:
-            moves = self.policy.options(state)[0] & self._paid_with(state, kind % len(KINDS))
-            return self.policy.ghosts_move(state, moves, word)
+    def follow(self, position: Position, edge: jax.Array | None, word: jax.Array) -> Position:
+        def of_ghost(chosen: jax.Array, state: State, word: jax.Array) -> jax.Array:
+            token = None if edge is None else jnp.where(chosen == NO_EDGE, NO_TOKEN, chosen)
+            return self.policy.ghosts_action(state, token, word)
 
-        state = position.state
-        pays = (state.player == GHOST) & (edge < len(KINDS))
-        action = when(pays, unseen_move, edge, state, word)
+        def of_buster(_: jax.Array, position: Position, word: jax.Array) -> jax.Array:
+            return self.policy.busters_move(position.state, position.to_nearest, word)
+
+        state, chosen = position.state, jnp.int32(NO_EDGE) if edge is None else edge
+        is_ghost = state.player == GHOST
+        action = when(is_ghost & (chosen < len(KINDS)), of_ghost, chosen, state, word)
+        action = when(~is_ghost & (chosen == NO_EDGE), of_buster, action, position, word)
         return position._replace(state=knowledge.play(self.rules, state, action))
 
     def _paid_with(self, state: State, kind: jax.Array | np.ndarray) -> jax.Array:

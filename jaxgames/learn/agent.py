@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxgames.core import randomness
 from jaxgames.core.agent import Agent, Analysis
+from jaxgames.core.arguments import check_view
 from jaxgames.core.batching import where_needed
 from jaxgames.core.encoding import Features
 from jaxgames.core.env import Env, View, has_choice
@@ -104,11 +105,13 @@ class QAgent(Agent):
 
     @jax.jit
     def act(self, memory: Any, view: View[Any], key: jax.Array) -> tuple[Any, jax.Array]:
+        check_view(view, [self.side])
         return memory, self.greedy(view)
 
     @jax.jit
     def analyse(self, memory: Any, view: View[Any], key: jax.Array) -> Analysis:
         """The value of each of the choices, in the game's own units of reward."""
+        check_view(view, [self.side])
         return Analysis(self.values(view, self.env.choices(view)) * self.env.reward_unit)
 
 

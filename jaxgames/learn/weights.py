@@ -144,12 +144,9 @@ def _described(
     if (record["game"], record["side"]) != (env.name, side):
         held = f"{record['side']} in {record['game']}"
         raise ValueError(f"holds weights for {held}, not for {side} in {env.name}")
-    if (needed := record.get("needs")) and needed != env.weights_need():
-        reason = f"holds weights for {needed}, not for {env.weights_need()}; train new ones"
-        if explain := getattr(env, "weights_mismatch", None):  # a game may know better, in words
-            reason = explain(needed, record["game_options"])
-        if reason:
-            raise ValueError(reason)
+    needed = record.get("needs")
+    if needed and (reason := env.weights_mismatch(needed, record["game_options"])):
+        raise ValueError(reason)
     name, version = record["encoding"], record["encoding_version"]
     if name not in env.encodings or env.encodings[name].version != version:
         raise ValueError(

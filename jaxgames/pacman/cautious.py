@@ -14,7 +14,6 @@ import numpy as np
 
 from jaxgames.core import bitset
 from jaxgames.core.agent import Scripted
-from jaxgames.core.arguments import check_view
 from jaxgames.core.control import when
 from jaxgames.core.env import View
 from jaxgames.core.table import Table
@@ -38,7 +37,6 @@ class Cautious(Scripted):
     env: MsPacMan
 
     def choose(self, view: View[State], word: jax.Array) -> jax.Array:
-        check_view(view, [self.side])
         mazes, state = self.env.mazes, view.known
         maze = self.env.rules.maze(state.level)
         is_open = directions_in(mazes.exits[state.pacman])

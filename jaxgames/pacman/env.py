@@ -160,6 +160,11 @@ class MsPacMan(Env[State]):
     def idle(self, side: str) -> jax.Array:
         return jnp.full(self.action_spec(side).shape, NEUTRAL, jnp.int32)
 
+    def search_class(self, side: str) -> type:
+        from jaxgames.pacman.search import PacmanSearch, TeamSearch
+
+        return TeamSearch if self.side_index(side) else PacmanSearch
+
     @property
     def terrain(self) -> Any:
         return self.mazes.drawings

@@ -28,7 +28,6 @@ class Random(Scripted):
     """Asks for any of the five moves, walls or not."""
 
     def choose(self, view: View[State], word: jax.Array) -> jax.Array:
-        check_view(view, [self.side])
         shape = self.env.action_spec(self.side).shape
         return randomness.digits(word, MOVES, int(np.prod(shape))).reshape(shape)
 
@@ -37,7 +36,7 @@ class NonReverse(Agent):
     """Wanders at random, and steps back to where she just was only in a dead end."""
 
     env: MsPacMan
-    fusable = True
+    fusable = repeatable = True
 
     def init(self, key: jax.Array) -> jax.Array:
         """The memory is the node that she stood on when last asked."""
@@ -56,7 +55,7 @@ class PillEater(Agent):
     """Heads for the nearest ordinary pill, blind to the ghosts."""
 
     env: MsPacMan
-    fusable = True
+    fusable = repeatable = True
 
     def init(self, key: jax.Array) -> jax.Array:
         """The memory is the tile of her target, which she keeps when no pill is left."""
@@ -80,7 +79,6 @@ class Legacy(Scripted):
     env: MsPacMan
 
     def choose(self, view: View[State], word: jax.Array) -> jax.Array:
-        check_view(view, [self.side])
         mazes, her, ghosts = self.env.mazes, view.known.pacman, view.known.ghosts
         options = directions_in(mazes.options[ghosts])
         after = mazes.step[ghosts[:, None], DIRECTIONS]

@@ -1,22 +1,33 @@
 """The tree search as an agent."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, cast
 
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.tree_util import Partial
 
 from jaxgames.core import randomness
-from jaxgames.core.agent import Agent, Analysis
-from jaxgames.core.batching import sparsely
+from jaxgames.core.agent import Analysis, Searcher
+from jaxgames.core.arguments import check_view
+from jaxgames.core.batching import when_due
 from jaxgames.core.devices import bytes_in, check_fits
 from jaxgames.core.env import View, has_choice
 from jaxgames.core.options import option
-from jaxgames.search.mcts import ROOT, Tree, empty_tree, search
-from jaxgames.search.simulator import EnvSimulator, Playable
+from jaxgames.core.randomness import KEY_SPEC
+from jaxgames.search.descent import Plan
+from jaxgames.search.env_simulator import EnvSimulator
+from jaxgames.search.mcts import LeafEvaluator, Result, search
+from jaxgames.search.selection import UCB1
+from jaxgames.search.simulator import GameSimulator
+from jaxgames.search.tree import ROOT, empty_tree
 
 MOST_SIMULATIONS = 1_000_000_000
+WIDEST_DEFAULT_WAVE = 1024
+
+_GAMES_OWN: Any = None  # as a default: that of the game's own search
+_BUDGET = ("simulations", "exploration", "depth")
 
 
 def simulations_option(default: int) -> int:
@@ -34,24 +45,62 @@ def depth_option(default: int) -> int:
     return option(default, "the most decisions on a path in the tree", 1, 256)
 
 
+def wave_option() -> int:
+    """The width of a wave."""
+    help = "simulations in flight at once; 1 is sequential, and 0 suits it to simulations"
+    return option(0, help, 0, MOST_SIMULATIONS)
+
+
+def wave_width(wave: int, simulations: int, waves: int) -> int:
+    """Return the option `wave` or, for 0, the width that runs the simulations in so many waves."""
+    return min(wave, simulations) or min(-(-simulations // waves), WIDEST_DEFAULT_WAVE)
+
+
 @dataclass(frozen=True)
-class Search(Agent):
-    """Monte-Carlo tree search with random rollouts."""
+class Search(Searcher):
+    """Monte-Carlo tree search: the game's own, or else one with random rollouts.
 
-    simulations: int = simulations_option(256)
-    exploration: float = exploration_option(0.7)
-    depth: int = depth_option(16)
+    To change what a leaf is worth, subclass it and write `leaf_value`. All else stays as in the
+    game's `mcts`, and so does each option that is left at None.
+    """
 
-    share = 1.0  # of the games in a batch, about how many need a search at one time
+    simulations: int = simulations_option(_GAMES_OWN)
+    exploration: float = exploration_option(_GAMES_OWN)
+    depth: int = depth_option(_GAMES_OWN)
+    wave: int = wave_option()
+
+    waves: ClassVar[int | None] = None  # in a decision by default; None for the game's own
+    has_own_leaf_value: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "leaf_value" in vars(cls):
+            cls.has_own_leaf_value = True
 
     def __post_init__(self) -> None:
+        budget = {name: getattr(self, name) for name in _BUDGET}
+        if None in budget.values() or self.waves is None:
+            given = {name: value for name, value in budget.items() if value is not None}
+            own = self._games_own(self.env, self.side, **given)
+            vars(self).update({name: getattr(own, name) for name in _BUDGET})
         super().__post_init__()
         check_fits({"the tree; lower simulations": self.workspace})
 
     @property
-    def simulator(self) -> Playable[Any]:
-        """The game as this search sees it. A game's own subclass may have a faster one."""
-        return EnvSimulator(self.env, self.side, horizon=200)
+    def _games_own(self) -> type["Search"]:
+        return cast(type[Search], self.env.search_class(self.side) or _ForAnyGame)
+
+    @property
+    def simulator(self) -> GameSimulator[Any]:
+        """The game as this search sees it."""
+        return self._games_own(self.env, self.side).simulator
+
+    @property
+    def plan(self) -> Plan:
+        """How the tree of each decision is grown."""
+        wave = wave_width(self.wave, self.simulations, self.waves or self._games_own.waves or 1)
+        rule = UCB1(self.exploration)
+        return Plan(rule, self.simulations, wave, self.depth, fusable=self.fusable)
 
     @property
     def fusable(self) -> bool:
@@ -59,31 +108,47 @@ class Search(Agent):
 
     @property
     def workspace(self) -> int:
-        return bytes_in(jax.eval_shape(lambda: empty_tree(self.simulations, self.simulator.edges)))
+        game, plan = self.simulator, self.plan
+        tree = jax.eval_shape(lambda: empty_tree(plan.capacity, game.edges))
+        state = jax.eval_shape(self.env.reset, KEY_SPEC)
+        in_flight = 4 * plan.wave * (bytes_in(state) + 8 * plan.depth)
+        return (
+            2 * bytes_in(tree) + in_flight + game.keeps_positions * plan.capacity * bytes_in(state)
+        )
+
+    @property
+    def effort(self) -> int:
+        return 100 * self.simulations
 
     def due(self, view: View[Any]) -> jax.Array:
-        """Whether there is a decision to search for."""
-        return has_choice(self.env.legal_actions(view)).any()
+        return self.simulator.due(view)
 
     def without_search(self, view: View[Any]) -> jax.Array:
-        """The action when there is not."""
-        return self.env.legal_actions(view).argmax(axis=-1).astype(jnp.int32)
-
-    def root(self, view: View[Any]) -> Any:
-        """What the simulator samples from; worked out once for each decision."""
-        return view
+        return self.simulator.without_search(view)
 
     def leaf_value(self, position: Any, word: jax.Array) -> jax.Array:
-        """float32[2]: what a position of the simulator is worth to each side."""
-        return self.simulator.rollout(position, word)
+        """Return float32[2]: what a leaf is worth to each side.
 
-    def grow(self, view: View[Any], word: jax.Array) -> Tree:
-        """The tree for one decision."""
-        budget = self.simulations, self.depth, self.exploration
-        return search(self.simulator, self.leaf_value, self.root(view), word, *budget)
+        Args:
+            position: The simulator's. `position.state` is the game's state, and `position.gained`
+                is float32[2], the rewards since the root.
+            word: uint32[] random bits.
+        """
+        return self.simulator.leaf_value(position, word)
+
+    def grow(self, view: View[Any], word: jax.Array) -> Result:
+        """Return the tree for one decision, and the mean value of its simulations."""
+        game = self.simulator
+        if game.plays_out and not self.has_own_leaf_value:
+            evaluator = LeafEvaluator(Partial(_end_value, game), after_rollout=True)
+        else:
+            evaluator = LeafEvaluator(Partial(type(self).leaf_value, self))
+        return search(self.plan, game, evaluator, game.root(view), word)
 
     @jax.jit
     def act(self, memory: Any, view: View[Any], key: jax.Array) -> tuple[Any, jax.Array]:
+        check_view(view, [self.side])
+
         def decide(_: jax.Array, agent: Search, view: View[Any], word: jax.Array) -> jax.Array:
             values, visits = agent._read(agent.grow(view, word), view)
             return best_move(visits, values, agent.env.legal_actions(view))
@@ -92,36 +157,70 @@ class Search(Agent):
 
     @jax.jit
     def analyse(self, memory: Any, view: View[Any], key: jax.Array) -> Analysis:
-        """The mean value and the visits of each move. `act` takes the most visited."""
+        """Return the mean value and the visits of each move. `act` takes the most visited.
+
+        A move that is the only one has the value of the position. For a side that has no turn,
+        nothing is searched, and its idle move has the value 0.
+        """
 
         def analysis(_: Analysis, agent: Search, view: View[Any], word: jax.Array) -> Analysis:
             return Analysis(*agent._read(agent.grow(view, word), view))
 
-        legal = self.env.legal_actions(view)
-        blank = Analysis(
-            jnp.full(legal.shape, -jnp.inf, jnp.float32), jnp.zeros_like(legal, jnp.int32)
-        )
-        result: Analysis = self._where(Search.due(self, view), analysis, blank, view, key)
+        check_view(view, [self.side])
+        env, legal = self.env, self.env.legal_actions(view)
+        blank = Analysis(jnp.where(legal, jnp.float32(0), -jnp.inf), jnp.zeros_like(legal, "int32"))
+        to_move = env.to_move(view.known)
+        has_turn = to_move.any() if env.simultaneous else to_move[env.side_index(self.side)]
+        result: Analysis = self._where(has_turn, analysis, blank, view, key)
         return result
 
     def _where(
         self, due: jax.Array, work: Any, default: Any, view: View[Any], key: jax.Array
     ) -> Any:
         args = self, view, randomness.word(key)
-        return sparsely(due, work, default, *args, fusable=self.fusable, share=self.share)
+        share = 0.25 if self.env.simultaneous else 1
+        return when_due(due, work, default, *args, fusable=self.fusable, share=share)
 
-    def _read(self, tree: Tree, view: View[Any]) -> tuple[jax.Array, jax.Array]:
+    def _read(self, result: Result, view: View[Any]) -> tuple[jax.Array, jax.Array]:
         """Seats with a choice decide in turn, so each is read below the best move of the last."""
-        legal = self.env.legal_actions(view)
-        moves, node, seats = legal.shape[-1], jnp.uint32(ROOT), []
-        for choices in legal.reshape(-1, moves):
-            decides = choices.sum() > 1
-            visits = jnp.where(choices & decides, tree.visits[node, :moves], 0)
-            means = tree.totals[node, :moves] / jnp.maximum(visits, 1)
-            seats.append((jnp.where(visits > 0, means, -jnp.inf), visits))
-            node = jnp.where(decides, tree.children[node, best_move(visits, means, choices)], node)
-        values, visits = (jnp.stack(rows).reshape(legal.shape) for rows in zip(*seats, strict=True))
+        tree, weighed = result.tree, self.simulator.choices(view)
+        moves, node, seats = weighed.shape[-1], jnp.uint32(ROOT), []
+        overall = result.value[self.env.side_index(self.side)]
+
+        def row(array: jax.Array) -> jax.Array:
+            return jnp.pad(array[node], (0, moves))[:moves]
+
+        for choices in weighed.reshape(-1, moves):
+            decides = has_choice(choices)
+            visits = jnp.where(decides, row(tree.visits), self.simulations) * choices
+            means = jnp.where(decides, row(tree.totals) / jnp.maximum(visits, 1), overall)
+            # Below a move that got no node, a seat still has an opinion of each of its choices.
+            unseen = choices & ~visits.any()
+            seats.append(
+                (jnp.where(visits > 0, means, jnp.where(unseen, overall, -jnp.inf)), visits)
+            )
+            node = jnp.where(decides, row(tree.children)[best_move(visits, means, choices)], node)
+        values, visits = (jnp.stack(x).reshape(weighed.shape) for x in zip(*seats, strict=True))
         return values, visits
+
+
+@dataclass(frozen=True)
+class _ForAnyGame(Search):
+    """The defaults and the simulator of a game that declares no search of its own."""
+
+    simulations: int = simulations_option(256)
+    exploration: float = exploration_option(0.7)
+    depth: int = depth_option(16)
+
+    waves = 16
+
+    @property
+    def simulator(self) -> EnvSimulator:
+        return EnvSimulator(self.env, self.side, horizon=200)
+
+
+def _end_value(game: GameSimulator[Any], position: Any, word: jax.Array) -> jax.Array:
+    return game.value(position)
 
 
 def best_move(first: jax.Array, second: jax.Array, legal: jax.Array) -> jax.Array:

@@ -1,7 +1,7 @@
 """The tree search with a Q-network in place of rollouts."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,108 +9,113 @@ import numpy as np
 
 from jaxgames.core import randomness
 from jaxgames.core.control import when
-from jaxgames.core.devices import bytes_in
-from jaxgames.core.env import Env, View, has_choice
-from jaxgames.core.options import option
-from jaxgames.core.randomness import KEY_SPEC
-from jaxgames.search.agent import Search, depth_option, exploration_option, simulations_option
-from jaxgames.search.kept import search_kept
-from jaxgames.search.mcts import Tree
-from jaxgames.search.simulator import Playable, Prior
+from jaxgames.core.env import View, has_choice
+from jaxgames.core.options import option, whole_number
+from jaxgames.search.agent import Search, exploration_option, simulations_option
+from jaxgames.search.selection import Prior
+from jaxgames.search.simulator import GameSimulator
 from jaxgames.wrappers import Versus, VersusOpponent
 
+# Where a game gives no bound on the wait for a decision, an edge ends after so many steps.
+LONGEST_EDGE = 12
+
 _WEIGHTS_HELP = "dqn or a path; model=AGENT then plays the other side, by default its dqn"
+_DEPTH_HELP = "the most decisions on a path; by default 8, or 4 where something is hidden"
+_BY_SIDE: Any = None
 
 
-class Guess(NamedTuple):
+class Position(NamedTuple):
     """A decision of the searcher's side, part of the way through its seats."""
 
     game: Versus
     choices: jax.Array  # bool[seats, moves]; a seat with one choice left has decided
     values: jax.Array  # float32[seats, moves] the network's, as seen from the root
-    gained: jax.Array  # float32[] since the root
+    earned: jax.Array  # float32[] since the root
     discount: jax.Array  # float32[] since the root
 
 
 @dataclass(frozen=True, eq=False)
-class GuidedSimulator(Playable[Guess]):
+class GuidedSimulator(GameSimulator[Position]):
     """The tree holds one side's decisions, and a model plays the other side."""
 
-    network: Any  # a `QAgent`
-    versus: VersusOpponent
+    weights: tuple[Any, VersusOpponent]  # a `QAgent`, and the game against the model
     trust: int
 
-    @property
-    def weights(self) -> Any:
-        return self.network, self.versus
+    plays_out = False
 
-    def with_weights(self, weights: Any) -> Self:
-        return replace(self, network=weights[0], versus=weights[1])
+    @property
+    def keeps_positions(self) -> bool:  # type: ignore[override]
+        """Networks are costly, but hidden state must be drawn afresh for each simulation."""
+        return self.env.sees_everything[self.env.side_index(self.side)]
 
     @property
     def edges(self) -> int:
-        return int(self.versus.action_spec(self.versus.side).moves)
+        return self.env.action_spec(self.side).moves
 
-    def look(self, view: View[Any]) -> tuple[jax.Array, jax.Array]:
-        """The choices of each seat, and their values."""
-        choices = self.versus.choices(view)
-        values = jnp.where(choices, self.network.values(view, choices), 0)
-        return choices.reshape(-1, self.edges), values.reshape(-1, self.edges)
+    def choices(self, view: View[Any]) -> jax.Array:
+        return self.env.choices(view)
 
-    def sample(self, view: Any, word: jax.Array) -> Guess:
-        (seen, choices, values), key = view, randomness.key(word)
-        game = self.versus.joining(self.versus.env.sample_state(seen, key), key)
-        return Guess(game, choices, values, jnp.float32(0), jnp.float32(1))
+    def root(self, view: View[Any]) -> tuple[View[Any], jax.Array, jax.Array]:
+        return view, *self._look(view)
 
-    def options(self, position: Guess) -> tuple[jax.Array, jax.Array]:
-        return jnp.int32(0), position.choices[_seat(position)]
+    def sample(self, root: tuple[View[Any], jax.Array, jax.Array], word: jax.Array) -> Position:
+        (view, choices, values), key = root, randomness.key(word)
+        game = self.weights[1].joining(self.env.sample_state(view, key), key)
+        return Position(game, choices, values, jnp.float32(0), jnp.float32(1))
 
-    def prior(self, position: Guess) -> Prior:
+    def options(self, position: Position) -> tuple[jax.Array, jax.Array]:
+        return jnp.int32(self.env.side_index(self.side)), position.choices[_seat(position)]
+
+    def prior(self, position: Position) -> Prior:
         return Prior(position.values[_seat(position)], self.trust)
 
-    def follow(self, position: Guess, edge: jax.Array, word: jax.Array) -> Guess:
-        def step(position: Guess, weights: Any, word: jax.Array) -> Guess:
-            return self.with_weights(weights)._step(position, word)
-
+    def follow(self, position: Position, edge: jax.Array | None, word: jax.Array) -> Position:
         is_seat = np.arange(len(position.choices))[:, None] == _seat(position)
         choices = jnp.where(is_seat, np.arange(self.edges) == edge, position.choices)
         decided = ~has_choice(choices).any()
-        return when(decided, step, position._replace(choices=choices), self.weights, word)
+        return when(decided, _step, position._replace(choices=choices), self, word)
 
-    def _step(self, position: Guess, word: jax.Array) -> Guess:
-        versus = self.versus
-        action = position.choices.argmax(axis=1).reshape(versus.action_spec(versus.side).shape)
-        game, step = versus.step(position.game, action, randomness.key(word))
-        gained = position.gained + position.discount * step.reward / versus.reward_unit
-        discount = position.discount * game.weight * versus.discount * ~step.terminated
-        choices, values = self.look(versus.view(game))
-        return Guess(game, choices, gained + discount * values, gained, discount)
+    def done(self, position: Position) -> jax.Array:
+        return jnp.asarray(self.env.done(position.game.inner))
 
-    def done(self, position: Guess) -> jax.Array:
-        return jnp.asarray(self.versus.env.done(position.game.inner))
-
-    def rollout(self, position: Guess, word: jax.Array) -> jax.Array:
+    def value(self, position: Position) -> jax.Array:
         seat = _seat(position)
-        value = jnp.where(position.choices[seat], position.values[seat], -jnp.inf).max()
-        return jnp.stack([value, -value])
+        own = jnp.where(position.choices[seat], position.values[seat], -jnp.inf).max()
+        return own * np.where(np.array(self.env.sides) == self.side, 1, -1).astype(np.float32)
+
+    def _look(self, view: View[Any]) -> tuple[jax.Array, jax.Array]:
+        """Return the choices of each seat, and their values."""
+        choices = self.choices(view)
+        values = jnp.where(choices, self.weights[0].values(view, choices), 0)
+        return choices.reshape(-1, self.edges), values.reshape(-1, self.edges)
 
 
-def _seat(position: Guess) -> jax.Array:
+def _step(position: Position, simulator: GuidedSimulator, word: jax.Array) -> Position:
+    """Play the side's action, and the model's replies."""
+    versus = simulator.weights[1]
+    action = position.choices.argmax(axis=1).reshape(versus.action_spec(versus.side).shape)
+    game, step = versus.step_within(position.game, action, randomness.key(word), LONGEST_EDGE)
+    earned = position.earned + position.discount * step.reward / versus.reward_unit
+    discount = position.discount * game.weight * versus.discount * ~step.terminated
+    choices, values = simulator._look(versus.view(game))
+    return Position(game, choices, earned + discount * values, earned, discount)
+
+
+def _seat(position: Position) -> jax.Array:
     return has_choice(position.choices).argmax()
 
 
 @dataclass(frozen=True, eq=False)
 class GuidedSearch(Search):
-    """`mcts` with weights, for a side from which something is hidden.
+    """`mcts` with weights: a Q-network values the leaves and the untried moves.
 
-    Its `weights` are a pair of agents: a Q-network, which values the leaves and the untried moves,
-    and a model of the other side.
+    Its `weights` are a pair of agents: that network, and a model of the other side.
     """
 
     weights: Any = field(default=None, repr=False, metadata={"help": _WEIGHTS_HELP})
     simulations: int = simulations_option(48)
     exploration: float = exploration_option(0.15)
-    depth: int = depth_option(4)
+    depth: int = option(_BY_SIDE, _DEPTH_HELP, 1, 256)
     trust: int = option(2, "simulations that the network's own value of a move counts as", 1, 10**6)
 
     def __post_init__(self) -> None:
@@ -118,55 +123,28 @@ class GuidedSearch(Search):
             raise ValueError(
                 f"weights must be a trained agent or its path, got {self.weights[0]!r}"
             )
+        depth = (8 if self.simulator.keeps_positions else 4) if self.depth is None else self.depth
+        vars(self)["depth"] = whole_number("depth", depth, 1, 256)
         super().__post_init__()
-        if self.simulator.versus.reward_shape:
+        if self.simulator.weights[1].reward_shape:
             raise ValueError("a search needs weights that were trained on a shared reward")
 
     @property
-    def share(self) -> float:  # type: ignore[override]
-        return 0.25 if self.env.simultaneous else 1.0
+    def waves(self) -> int:  # type: ignore[override]
+        """Fewer where each costs more: where a path is replayed, or an edge takes many steps."""
+        return 24 if self.simulator.keeps_positions and not self.env.simultaneous else 12
 
     @property
     def fusable(self) -> bool:
         return False
 
     @property
+    def effort(self) -> int:
+        return 4 * self.simulations * self.weights[0].effort
+
+    @property
     def simulator(self) -> GuidedSimulator:
         (network, model), env = self.weights, self.env
         aim = network.reward, network.discount
         versus = VersusOpponent(env, self.side, model, env.simultaneous, *aim)
-        return GuidedSimulator(network, versus, self.trust)
-
-    def due(self, view: View[Any]) -> jax.Array:
-        return has_choice(self.env.choices(view)).any()
-
-    def without_search(self, view: View[Any]) -> jax.Array:
-        return self.env.choices(view).argmax(axis=-1).astype(jnp.int32)
-
-    def root(self, view: View[Any]) -> Any:
-        return view, *self.simulator.look(view)
-
-
-@dataclass(frozen=True, eq=False)
-class KeptSearch(GuidedSearch):
-    """`mcts` with weights, for a side that sees everything. Its tree keeps the positions."""
-
-    depth: int = depth_option(8)
-
-    @property
-    def workspace(self) -> int:
-        def position(key: jax.Array) -> Guess:
-            view = self.env.view(self.env.reset(key), self.side)
-            return self.simulator.sample(self.root(view), randomness.word(key))
-
-        return super().workspace + self.simulations * bytes_in(jax.eval_shape(position, KEY_SPEC))
-
-    def grow(self, view: View[Any], word: jax.Array) -> Tree:
-        budget = self.simulations, self.depth, self.exploration
-        return search_kept(self.simulator, self.leaf_value, self.root(view), word, *budget)
-
-
-def guided_search(env: Env[Any], side: str) -> type[GuidedSearch]:
-    """The one of those that suits a side."""
-    state = env.reset(jax.random.key(0))
-    return KeptSearch if env.view(state, side).known is state else GuidedSearch
+        return GuidedSimulator(env, self.side, (network, versus), self.trust)

@@ -10,7 +10,7 @@ from jax import lax
 
 from jaxgames.core import randomness
 from jaxgames.core.agent import Agent, as_agent, ask
-from jaxgames.core.batching import game_by_game, in_groups
+from jaxgames.core.batching import game_by_game, in_groups, repeat_in_groups, when_due
 from jaxgames.core.control import repeat, select
 from jaxgames.core.env import Env, TimeStep, View, as_action, has_choice
 from jaxgames.core.options import one_of
@@ -121,9 +121,18 @@ class VersusOpponent(Wrapper):
     @jax.jit
     def step(self, state: Versus, action: jax.Array, key: jax.Array) -> tuple[Versus, TimeStep]:
         """Play the side's action, and on until the side is asked again."""
+        return self.step_within(state, action, key, None)
+
+    def step_within(
+        self, state: Versus, action: jax.Array, key: jax.Array, patience: int | None
+    ) -> tuple[Versus, TimeStep]:
+        """`step` in loops of known length, for a search.
+
+        Where the game gives no bound on the side's wait, play stops after `patience` more steps.
+        """
         action = as_action(action, self.env.action_spec(self.side).shape)
         play = self._joint_step(state._replace(weight=jnp.float32(1)), action, key)
-        state, ended = self._play_on(play, key)
+        state, ended = self._play_on(play, key, patience)
         step = TimeStep(state.unpaid, ended[0], ended[1], state.unreported)
         return state._replace(unpaid=jnp.zeros_like(step.reward), unreported=jnp.bool_(False)), step
 
@@ -158,7 +167,7 @@ class VersusOpponent(Wrapper):
             on_turn, self._joint_step(moved, only_move, key), self._joint_step(state, None, key)
         )
 
-    def _play_on(self, play: _Play, key: jax.Array) -> _Play:
+    def _play_on(self, play: _Play, key: jax.Array, patience: int | None = None) -> _Play:
         env, own, side, decisions_only = self.env, self._own, self.side, self.decisions_only
         if env.simultaneous and not decisions_only:
             return play
@@ -174,24 +183,28 @@ class VersusOpponent(Wrapper):
         def step(play: _Play, index: jax.Array, wrapper: VersusOpponent, key: jax.Array) -> _Play:
             return wrapper._unasked_step(play, index, key)
 
-        def step_if_due(play: _Play, *args: Any) -> _Play:
-            return in_groups(~over(play), step, play, *args, share=1 / 4)
-
         def few_steps(play: _Play, *args: Any) -> _Play:
-            return repeat(step, play, *args, until=over, at_most=wait or 0)
+            return repeat(step, play, *args, until=over, at_most=most or 0, unroll=unroll)
 
-        def any_steps(step: Any, play: _Play, *args: Any) -> _Play:
+        def any_steps(play: _Play, *args: Any) -> _Play:
             return lax.while_loop(
                 lambda loop: ~over(loop[0]),
                 lambda loop: (step(*loop, *args), loop[1] + 1),
                 (play, jnp.int32(0)),
             )[0]
 
+        most = wait or patience
+        # A search that replays its paths already runs this inside two loops.
+        unroll = most if most and patience and not env.sees_everything[own] else 1
         if self.fusable:
-            steps = few_steps if wait else partial(any_steps, step)
-            return game_by_game(~over(play), steps, play, self, key)
+            return game_by_game(~over(play), few_steps if most else any_steps, play, self, key)
         if decisions_only or not wait:  # most waits are far shorter than the longest
-            return any_steps(step_if_due, play, self, key)
+            return repeat_in_groups(
+                step, play, self, key, until=over, at_most=patience and most, unroll=unroll
+            )
         if env.members(side) == 1:
             return few_steps(play, self, key)
-        return in_groups(~over(play), few_steps, play, self, key, share=1.25 / env.members(side))
+        args, share = (self, key), 1.25 / env.members(side)
+        if patience:
+            return when_due(~over(play), few_steps, play, *args, fusable=False, share=share)
+        return in_groups(~over(play), few_steps, play, *args, share=share)

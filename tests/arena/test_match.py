@@ -1,4 +1,6 @@
+import itertools
 from dataclasses import dataclass
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -7,6 +9,7 @@ import pytest
 
 import jaxgames
 from jaxgames.arena import match as arena
+from jaxgames.arena import placement
 from jaxgames.arena.result import MatchResult
 from tests import toy
 from tests.helpers import keys
@@ -55,15 +58,16 @@ class Marathon(toy.Nim):
         return super().reset(key)._replace(stones=jnp.where(long, self.stones, 2).astype(jnp.int32))
 
 
-def test_long_games_are_played_out_at_a_smaller_table(monkeypatch):
-    seats, play = [], arena._play
-    monkeypatch.setattr(arena, "_play", lambda *args: seats.append(len(args[-1])) or play(*args))
+def test_long_games_are_played_out_in_a_smaller_batch(monkeypatch):
+    seats, record = [], arena._Match._record
+    monkeypatch.setattr(arena._Match, "_record", lambda *a: seats.append(len(a[1])) or record(*a))
     env = Marathon(stones=20_000)
     result = jaxgames.match(
         env, *(Constant(env, side, jnp.int32(0)) for side in env.sides), games=250
     )
     assert set(result.lengths) == {2, 20_000} and not result.truncated.any()
     assert sum(seats) < 0.12 * 250 * len(seats)
+    assert len(result.recording(int(result.lengths.argmax()))) == 20_000
 
 
 def test_truncated_games_are_marked():
@@ -116,14 +120,14 @@ def test_an_agent_never_gets_the_envs_key():
     assert abs((result.lengths == 2).mean() - 1 / 3) < 0.04
 
 
-def test_new_weights_compile_nothing_and_a_stack_of_agents_vmaps():
+def test_new_weights_compile_nothing_and_a_stack_of_agents_vmaps(caplog):
     env = toy.Nim(stones=4)
     agents = [Constant(env, "first", jnp.int32(n)) for n in (0, 1)]
     other = toy.Perfect(env, "second")
     jaxgames.match(env, agents[0], other, games=2)
-    compiled = arena._play._cache_size()
-    jaxgames.match(env, agents[1], other, games=2)
-    assert arena._play._cache_size() == compiled
+    with jax.log_compiles():
+        jaxgames.match(env, agents[1], other, games=2)
+    assert "Compiling" not in caplog.text
     stack = jax.tree.map(lambda *leaves: jnp.stack(leaves), *agents)
     assert jax.vmap(lambda agent, key: agent.act((), None, key)[1])(stack, keys(2)).tolist() == [
         0,
@@ -167,3 +171,71 @@ def test_intervals_are_those_of_the_tables(result, interval):
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         jaxgames.match(GHOSTBUSTERS, *arguments)
+
+
+class Fickle(jaxgames.Agent):
+    """Plays otherwise each time that it is traced, as a network may on another device."""
+
+    traces = itertools.count()
+
+    def act(self, memory, view, key):
+        key = jax.random.fold_in(key, next(self.traces))
+        return memory, jnp.argmax(jax.random.uniform(key, (3,)) * self.env.legal_actions(view))
+
+
+def test_a_recording_is_the_game_that_was_played_even_if_its_agent_cannot_repeat_it():
+    env = toy.Nim(stones=40)
+    result = jaxgames.match(env, Fickle(env, "first"), "random", games=600)
+    for game in (0, 1, 299, 598, 599):
+        recording = result.recording(game)
+        assert (recording.score, len(recording)) == (result.scores[game], result.lengths[game])
+
+
+def test_games_that_run_on_to_their_decisions_are_the_games_played_one_by_one(monkeypatch):
+    env = jaxgames.make("ms_pacman", max_ticks=150)
+    team = jaxgames.agent(env, "ghosts", "mcts", simulations=30, horizon=12, depth=4)
+    expected = jaxgames.match(env, "nonreverse", team, games=3)
+    monkeypatch.setattr(arena, "place", lambda *a: placement.place(*a)._replace(one_by_one=False))
+    found = jaxgames.match(env, "nonreverse", team, games=3)
+    assert np.array_equal(found.scores, expected.scores)
+    assert np.array_equal(found.recording(2).actions, expected.recording(2).actions)
+
+
+@pytest.mark.parametrize(
+    ("names", "games", "wants_gpu"),
+    [
+        (("cautious", "mcts"), 1, False),
+        (("cautious", "mcts"), 8, False),
+        (("cautious", "mcts"), 1024, True),
+        (("random", "legacy"), 1024, False),
+        (("random", "legacy"), 10**6, True),
+        (("dqn", "dqn"), 8, False),
+    ],
+)
+def test_only_a_large_job_goes_to_a_gpu(names, games, wants_gpu, monkeypatch):
+    asked, cpus = [], jax.devices("cpu")
+    monkeypatch.setattr(placement, "cores", lambda: 16)
+    monkeypatch.setattr(placement, "_devices", lambda kind: asked.append(kind) or cpus)
+    agents = tuple(map(partial(jaxgames.agent, PACMAN), PACMAN.sides, names))
+    placement.place(PACMAN, agents, games, "auto")
+    assert asked[-1] == ("gpu" if wants_gpu else "cpu")
+
+
+def test_a_device_that_is_not_there_is_refused_by_every_call(monkeypatch):
+    monkeypatch.setattr(placement, "_devices", lambda kind: [])
+    calls = [
+        partial(jaxgames.match, GHOSTBUSTERS, "random", "random"),
+        partial(jaxgames.record, GHOSTBUSTERS, "random", "random"),
+        partial(jaxgames.tournament, GHOSTBUSTERS, ["random"], ["random"]),
+        partial(jaxgames.widget, GHOSTBUSTERS, "ghost", "random"),
+    ]
+    for call in calls:
+        with pytest.raises(ValueError, match="JAX finds no gpu"):
+            call(device="gpu")
+        with pytest.raises(ValueError, match="choose from auto, cpu, gpu"):
+            call(device="cuda")
+
+
+def test_progress_names_the_device(capsys):
+    jaxgames.match(toy.Nim(), "random", "random", games=4, progress=True, device="cpu")
+    assert "4/4 games" in (lines := capsys.readouterr().err) and "steps on the cpu" in lines

@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 
 import jaxgames
-from jaxgames.core import batching
-from jaxgames.core.batching import game_by_game, in_groups, where_needed
-from jaxgames.core.control import add_at, repeat, when
-from tests.helpers import keys, random_games, row, same
+from jaxgames.core.batching import game_by_game, in_groups, repeat_in_groups, where_needed
+from jaxgames.core.control import reduce_rows, repeat, when
+from tests.helpers import keys, row, same
 
 FLAGS = np.array([[1, 0, 0, 1, 1, 0, 1], [0] * 7, [1] * 7], bool)
 NUMBERS = np.arange(21, dtype=np.int32).reshape(3, 7)
@@ -40,14 +39,20 @@ def test_repeat_stops_at_its_condition_or_its_limit():
     assert jax.vmap(double)(starts).tolist() == [double(each) for each in starts] == expected
 
 
-def test_add_at_adds_only_the_first_amounts():
-    def add(count):
-        places = jnp.array([0, 1, 0]), jnp.array([1, 0, 1])
-        return add_at(jnp.zeros((2, 2), jnp.int32), places, jnp.array([1, 10, 100]), count)
+@pytest.mark.parametrize("at_most", [3, None])
+def test_repeat_in_groups_stops_each_game_by_itself(at_most):
+    def double(number):
+        return repeat_in_groups(
+            lambda x, _: 2 * x, number, until=lambda x: x >= 16, at_most=at_most
+        )
 
-    expected = [[[0, 0], [0, 0]], [[0, 1], [10, 0]], [[0, 101], [10, 0]]]
-    counts = jnp.array([0, 2, 3])
-    assert jax.vmap(add)(counts).tolist() == [add(each).tolist() for each in counts] == expected
+    assert jax.vmap(double)(jnp.array([1, 3, 5, 16])).tolist() == [8 if at_most else 16, 24, 20, 16]
+
+
+def test_rows_reduce_alike_for_one_game_and_for_many():
+    least = partial(reduce_rows, jnp.minimum)
+    assert least(NUMBERS[::-1]).tolist() == NUMBERS[0].tolist()
+    assert jax.vmap(least)(NUMBERS).tolist() == [0, 7, 14]
 
 
 @pytest.mark.parametrize("density", [0, 0.3, 1])
@@ -68,34 +73,9 @@ def test_needed_entries_get_their_own_games_scores(density):
 def test_a_cpu_compiles_a_batch_of_searches_into_one_kernel(game):
     env = jaxgames.make(game)
     agent = jaxgames.agent(env, env.sides[0], "mcts")
-    views = jax.vmap(lambda key: env.view(env.reset(key), env.sides[0]))(keys(8))
     with jax.default_device(jax.devices("cpu")[0]):
+        views = jax.vmap(lambda key: env.view(env.reset(key), env.sides[0]))(keys(8))
         text = jax.jit(jax.vmap(agent.act)).lower((), views, keys(8)).compile().as_text()
     entry = text[text.index("\nENTRY") :]
     assert 'xla_cpu_small_call="true"' in entry
     assert " while(" not in entry and " conditional(" not in entry
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("game", ["ms_pacman", "ghostbusters"])
-def test_the_lockstep_code_of_other_devices_gives_the_same_results(game, monkeypatch):
-    env = jaxgames.make(game)
-    states = row(random_games(env, 16, 100)[0], (np.arange(16) * 3, np.arange(16)))
-
-    def results():
-        jax.clear_caches()
-        found = [random_games.__wrapped__(env, 16, 100)]
-        for side in env.sides:
-            agent = jaxgames.agent(env, side, "mcts", simulations=4, depth=4)
-            views = jax.vmap(partial(env.view, side=side))(states)
-            found.append(jax.vmap(agent.analyse)((), views, keys(16)).visits)
-        return jax.device_get(found)
-
-    expected = results()
-    with monkeypatch.context() as patch:
-        patch.setattr(
-            batching.lax, "platform_dependent", lambda *args, cpu, default: default(*args)
-        )
-        found = results()
-    jax.clear_caches()
-    assert same(found, expected) and any(visits.any() for visits in found[1:])

@@ -9,7 +9,7 @@ import jaxgames
 from jaxgames.pacman.guct import predictor, simulation
 from jaxgames.pacman.guct.simulation import NO_ROAD, Forecast, Simulation
 from jaxgames.pacman.maze import DOWN, LEFT, RIGHT, UP
-from jaxgames.search.mcts import ROOT
+from jaxgames.search.tree import ROOT
 from tests.helpers import keys, same
 from tests.pacman.positions import ENV, KEY, pose, position
 

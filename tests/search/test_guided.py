@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 
 import jaxgames
-from jaxgames.search.guided import GuidedSearch, KeptSearch, guided_search
 from tests import toy
 from tests.learn.test_dqn import Fixed, QAgent
 
@@ -50,20 +49,27 @@ def test_both_sides_of_ms_pacman_search_with_their_weights(side):
     assert order * searched.mean > order * random.mean
 
 
+class Veiled(toy.Nim):
+    """It hides nothing, but has a view of its own and does not say so."""
+
+    def view(self, state, side):
+        return super().view(state, side)
+
+
 def test_kept_positions_give_the_tree_that_replaying_gives_where_there_is_no_chance():
-    env = toy.Nim(stones=20)
-    weights = valuing(env, 0.2, 0.8, 0.4), jaxgames.agent(env, "second", "perfect")
-    view = env.view(env.reset(KEY), "first")
-    kept, replayed = (
-        jax.jit(search(env, "first", weights=weights, depth=3, exploration=2).grow)(
-            view, np.uint32(0)
-        )
-        for search in (KeptSearch, GuidedSearch)
-    )
+    def grown(env):
+        options = {"model": toy.Perfect(env, "second"), "depth": 3, "exploration": 2, "wave": 1}
+        agent = jaxgames.agent(env, "first", "mcts", weights=valuing(env, 0.2, 0.8, 0.4), **options)
+        view = env.view(env.reset(KEY), "first")
+        return agent.simulator.keeps_positions, jax.jit(agent.grow)(view, np.uint32(0)).tree
+
+    (keeps, kept), (also_keeps, replayed) = grown(toy.Nim(stones=20)), grown(Veiled(stones=20))
+    assert keeps and not also_keeps
     assert kept.size > 10 and np.array_equal(kept.visits, replayed.visits)
     assert np.allclose(kept.totals, replayed.totals)
 
 
 def test_only_a_side_that_sees_everything_keeps_positions():
     env = jaxgames.make("ghostbusters")
-    assert [guided_search(env, side) for side in env.sides] == [KeptSearch, GuidedSearch]
+    agents = [jaxgames.agent(env, side, "mcts", weights="dqn") for side in env.sides]
+    assert [agent.simulator.keeps_positions for agent in agents] == [True, False]

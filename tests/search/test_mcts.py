@@ -1,31 +1,73 @@
+from dataclasses import dataclass
 from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.tree_util import Partial
 
 import jaxgames
 from jaxgames.search import mcts
-from jaxgames.search.simulator import EnvSimulator, Playable
+from jaxgames.search.agent import Search
+from jaxgames.search.descent import Plan
+from jaxgames.search.selection import UCB1, Node
+from jaxgames.search.simulator import Simulator
+from jaxgames.search.tree import NO_NODE, ROOT, Path, back_up, empty_tree
 from tests import toy
-from tests.helpers import keys, random_games, row
+from tests.helpers import keys, random_games, row, same
 
 KEY, WORD = jax.random.key(0), jnp.uint32(0)
 
 
-def test_ucb1_by_hand():
-    tree = mcts.empty_tree(1, 3)
-    tree = tree._replace(
-        visits=tree.visits.at[1].set(jnp.array([8, 2, 0])),
-        totals=tree.totals.at[1].set(jnp.array([6.0, 1.0, 0.0])),
-    )
+def node(legal, visits, totals):
+    legal = jnp.array(legal, bool)
+    return Node(legal, jnp.array(visits) * legal, jnp.array(totals), jnp.float32(1), None)
 
-    def choice(legal, scale):
-        return mcts.ucb1(tree, jnp.int32(1), jnp.array(legal, bool), jnp.float32(scale), WORD)
+
+def test_ucb1_by_hand():
+    def choice(legal, exploration):
+        return UCB1(exploration).select(node(legal, [8, 2, 0], [6.0, 1.0, 0.0]), WORD)
 
     # 0.75 + 0.5365 c against 0.5 + 1.0730 c: they cross at c = 0.466.
     assert (choice([1, 1, 0], 0.46), choice([1, 1, 0], 0.47), choice([1, 1, 1], 0)) == (0, 1, 2)
+
+
+@pytest.mark.parametrize("count", [3, 30, 300])
+def test_a_wave_is_dealt_as_its_visits_would_go_one_after_another(count):
+    legal, visits, means = [1, 1, 1, 0], np.array([50, 20, 9, 0]), np.array([0.5, 0.4, -0.3, 0])
+    virtual = visits[:3].copy()
+    for _ in range(count):
+        virtual[np.argmax(means[:3] + 0.5 * np.sqrt(np.log(79 + count) / virtual))] += 1
+    shares = UCB1(0.5).deal(node(legal, visits, visits * means), jnp.float32(count))
+    expected = np.append(virtual - visits[:3], 0)
+    np.testing.assert_allclose(count * shares / shares.sum(), expected, atol=1 + 0.02 * count)
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_a_wave_is_backed_up_by_hand(batched):
+    decisions = np.array([[0, 3], [0, 3], [2, 0], [0, 0]], np.uint8)  # 2 * edge + side
+    paths = Path(decisions, np.array([2, 2, 1, 0], np.int32), np.array([1, 0, 0, 1], bool))
+    values = np.array([[1, -1], [0.5, 2], [4, 0], [99, 99]], np.float32)
+    arguments, one = (empty_tree(4, 2), paths, values), partial(back_up, most_visits=4)
+    if batched:
+        tree, added = row(jax.vmap(one)(*jax.tree.map(lambda x: x[None], arguments)), 0)
+    else:
+        tree, added = one(*arguments)
+    assert tree.children[1:4].tolist() == [[2, 0], [0, 3], [0, 0]] and tree.size == 4
+    assert tree.visits[1:4].tolist() == [[2, 1], [0, 2], [0, 0]]
+    assert tree.totals[1:3].tolist() == [[1.5, 4], [0, 1]] and added.tolist() == [3, 0, 0, 0]
+    assert (tree.lowest.tolist(), tree.highest.tolist()) == ([0.5, -1], [4, 2])
+
+
+def test_the_order_of_a_wave_changes_no_bit_of_its_sums():
+    values = np.random.default_rng(0).normal(size=(500, 2)).astype(np.float32)
+    paths = Path(np.zeros((500, 1), np.uint8), np.ones(500, np.int32), np.zeros(500, bool))
+    forward, backward = (
+        back_up(empty_tree(1, 1), paths, each, 500)[0].totals[ROOT, 0]
+        for each in (values, values[::-1])
+    )
+    assert forward == backward == pytest.approx(values[:, 0].sum(), abs=0.01)
 
 
 @pytest.mark.parametrize("stones", [4, 5, 6, 8])
@@ -38,13 +80,13 @@ def test_the_search_finds_best_play_where_a_side_moves_twice(stones):
     assert set(actions.tolist()) <= set(toy.winning_actions(stones, True))
 
 
+@pytest.mark.parametrize("wave", [1, 7])
 @pytest.mark.parametrize("batched", [False, True])
-def test_every_edge_is_legal_and_nothing_grows_below_the_end(batched):
+def test_every_edge_is_legal_and_nothing_grows_below_the_end(batched, wave):
     env = toy.Nim(stones=6)
-    simulator = EnvSimulator(env, "first", 9)
-    grow = partial(mcts.search, simulator, simulator.rollout, env.view(env.reset(KEY), "first"))
-    grow = partial(grow, simulations=300, depth=8, exploration=5.0)
-    tree = jax.device_get(row(jax.vmap(grow)(WORD[None]), 0) if batched else grow(WORD))
+    agent = Search(env, "first", simulations=900, exploration=5.0, depth=8, wave=wave)
+    grow = partial(agent.grow, env.view(env.reset(KEY), "first"))
+    tree = jax.device_get(row(jax.vmap(grow)(WORD[None]), 0) if batched else grow(WORD)).tree
 
     def nodes_below(node, state):
         assert not env.done(state)
@@ -55,15 +97,16 @@ def test_every_edge_is_legal_and_nothing_grows_below_the_end(batched):
             if step.terminated:
                 assert tree.totals[node, edge] == tree.visits[node, edge] * step.reward[mover]
             if child := tree.children[node, edge]:
-                assert tree.visits[child].sum() == tree.visits[node, edge] - 1
+                stopped_here = tree.visits[node, edge] - tree.visits[child].sum()
+                assert stopped_here == 1 if wave == 1 else 0 <= stopped_here <= wave
                 found += nodes_below(child, after)
         return found
 
-    assert nodes_below(mcts.ROOT, env.reset(KEY)) == tree.size - 1 == 1 + 15 + 8 + 4
-    assert tree.visits[mcts.ROOT].sum() == 300 and not tree.visits[mcts.NO_NODE].any()
+    assert nodes_below(ROOT, env.reset(KEY)) == tree.size - 1 == 1 + 15 + 8 + 4
+    assert tree.visits[ROOT].sum() == 900 and not tree.visits[NO_NODE].any()
 
 
-class Bet(Playable):
+class Bet(Simulator):
     """Edge 0 pays 0.4, edge 1 a hidden coin, and edge 2 a coin that shows 1 a time in five."""
 
     edges = 3
@@ -80,20 +123,66 @@ class Bet(Playable):
     def done(self, position):
         return position[1]
 
-    def rollout(self, position, word):
+    def value(self, position, word):
         return jnp.array([position[0], -position[0]])
 
 
+def bets(value, simulations, exploration):
+    plan = Plan(UCB1(exploration), simulations, wave=10, depth=4)
+    return mcts.search(plan, Bet(), mcts.LeafEvaluator(Partial(value)), None, WORD).tree
+
+
 def test_hidden_state_and_chance_are_drawn_afresh_in_each_simulation():
-    tree = mcts.search(
-        Bet(), Bet().rollout, None, WORD, simulations=9000, depth=4, exploration=50.0
-    )
+    tree = bets(Bet().value, 9000, 50.0)
     np.testing.assert_allclose(tree.totals[1] / tree.visits[1], [0.4, 0.5, 0.2], atol=0.03)
 
 
 def test_the_leaf_value_can_be_replaced():
-    tree = mcts.search(Bet(), lambda *leaf: -Bet().rollout(*leaf), None, WORD, 500, 4, 0.5)
-    assert tree.visits[1].argmax() == 2
+    assert bets(lambda *leaf: -Bet().value(*leaf), 500, 0.5).visits[1].argmax() == 2
+
+
+@dataclass(frozen=True)
+class Doubling(Search):
+    def leaf_value(self, position, word):
+        return 2 * super().leaf_value(position, word) + 0 * position.gained
+
+
+@pytest.mark.parametrize("game", ["ms_pacman", "ghostbusters", "nim"])
+def test_a_subclass_keeps_the_games_own_tree_and_defaults(game):
+    env = jaxgames.make(game)
+    for side in env.sides:
+        mine, ours = Doubling(env, side, exploration=0.1), jaxgames.agent(env, side, "mcts")
+        assert mine.plan == jaxgames.agent(env, side, "mcts", exploration=0.1).plan
+        assert type(mine.simulator) is type(ours.simulator)
+        assert vars(mine.simulator) == vars(ours.simulator)
+
+
+def test_a_subclass_changes_the_leaf_value_alone():
+    env = jaxgames.make("ghostbusters")
+    view = env.view(env.start_at([13, 3, 94, 155, 174, 198]), "ghost")
+    mine = Doubling(env, "ghost", exploration=50).analyse((), view, KEY)
+    ours = jaxgames.agent(env, "ghost", "mcts", exploration=50).analyse((), view, KEY)
+    total = [jnp.nansum(a.values * a.visits) / 500 for a in (mine, ours)]
+    assert total[0] == pytest.approx(2 * total[1], abs=0.2) and abs(total[1]) > 0.2
+
+
+def test_a_move_that_is_the_only_one_has_the_value_of_the_position():
+    env = toy.Nim(stones=1)
+    for side, value in (("first", 1), ("second", 0)):  # the second has no turn
+        analysis = jaxgames.agent(env, side, "mcts").analyse(
+            (), env.view(env.reset(KEY), side), KEY
+        )
+        assert analysis.values.tolist() == [value, -np.inf, -np.inf]
+
+
+def test_a_tree_is_the_same_one_by_one_and_in_lockstep():
+    env = toy.Nim(stones=12)
+    grow = partial(Search(env, "first", wave=20).grow, env.view(env.reset(KEY), "first"))
+    alone, lockstep = grow(WORD).tree, row(jax.vmap(grow)(WORD[None]).tree, 0)
+    assert same(
+        row((alone.visits, alone.totals), ROOT), row((lockstep.visits, lockstep.totals), ROOT)
+    )
+    assert alone.size == lockstep.size and alone.visits[ROOT].sum() == 256
 
 
 @pytest.mark.parametrize("side", ["pacman", "ghosts", "ghost", "busters"])
@@ -107,7 +196,8 @@ def test_an_analysis_covers_the_legal_moves_and_agrees_with_act(side):
     actions = jax.vmap(agent.act)((), views, keys(60))[1]
     values, visits = jax.vmap(agent.analyse)((), views, keys(60))
     assert np.take_along_axis(legal, np.asarray(actions)[..., None], axis=-1).all()
-    assert not visits[~legal].any() and np.array_equal(np.isfinite(values), visits > 0)
+    assert not visits[~legal].any() and np.isfinite(values[visits > 0]).all()
+    assert not np.isfinite(values[~legal]).any() and np.isfinite(values.max(axis=-1)).all()
     due = np.asarray(jax.vmap(agent.due)(views))
     chosen = np.take_along_axis(np.asarray(visits), np.asarray(actions)[..., None], axis=-1)
     assert due.any() and np.array_equal(chosen[due, ..., 0], visits[due].max(axis=-1))

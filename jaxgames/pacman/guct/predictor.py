@@ -8,6 +8,7 @@ import numpy as np
 from jax import lax
 
 from jaxgames.core import bitset
+from jaxgames.core.batching import map_in_parallel
 from jaxgames.core.control import select
 from jaxgames.pacman.lanes import FAR, lanes_of
 from jaxgames.pacman.maze import NO_POSE, PILL_POINTS, POWER_PILL_POINTS
@@ -116,9 +117,8 @@ def situation(rules: Rules, state: State) -> tuple[jax.Array, jax.Array]:
     poses = mazes.step[state.pacman, DIRECTIONS]
     for _ in range(STRIDE - 1):
         poses = select(mazes.tile[poses] < mazes.tiles, poses, lanes_of(mazes).onward[poses])
-    rows = lax.map(
-        lambda pose: features(rules, state._replace(pacman=pose)), jnp.append(state.pacman, poses)
-    )
+    poses = jnp.append(state.pacman, poses)
+    rows = map_in_parallel(lambda pose, s: features(rules, s._replace(pacman=pose)), poses, state)
     return rows[0], STRIDE * jnp.sign(rows[1:] - rows[0])
 
 

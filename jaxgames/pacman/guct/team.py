@@ -1,16 +1,17 @@
 """The team: Pinky, Inky and Sue each grow a tree for their next fork, and Blinky follows a rule."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
+from jax.tree_util import Partial
 
 from jaxgames.core import randomness
 from jaxgames.core.agent import Agent, Analysis
-from jaxgames.core.batching import game_by_game
+from jaxgames.core.arguments import check_view
+from jaxgames.core.batching import game_by_game, map_in_parallel
 from jaxgames.core.control import select, when
 from jaxgames.core.devices import bytes_in, check_fits
 from jaxgames.core.env import View
@@ -20,12 +21,15 @@ from jaxgames.pacman.guct import predictor as knn
 from jaxgames.pacman.guct import simulation
 from jaxgames.pacman.guct.simulation import LONGEST_ROAD, MEASURES, NO_ROAD, Forecast, Simulation
 from jaxgames.pacman.lanes import lanes_of
-from jaxgames.pacman.maze import NEUTRAL, NO_POSE, Mazes
+from jaxgames.pacman.maze import MOVES, NEUTRAL, NO_POSE, Mazes
 from jaxgames.pacman.players import DIRECTIONS, directions_in, first_least, nearness
 from jaxgames.pacman.rules import GHOSTS, State, is_edible
 from jaxgames.search import mcts
-from jaxgames.search.agent import MOST_SIMULATIONS, best_move
+from jaxgames.search.agent import MOST_SIMULATIONS, best_move, wave_option, wave_width
+from jaxgames.search.descent import Plan, descend
+from jaxgames.search.selection import UCB1
 from jaxgames.search.simulator import Simulator
+from jaxgames.search.tree import ROOT, Tree, empty_tree
 
 BLINKY, TREES = 0, GHOSTS - 1
 TICKS_TO_FILL = 10  # a tree is full after this many ticks' simulations
@@ -36,13 +40,18 @@ LEAST_VISITS = 50  # with fewer, a ghost falls back on a rule
 class Memory(NamedTuple):
     """What the team keeps from tick to tick. Trees have an axis in front, for ghosts 1 to 3."""
 
-    trees: mcts.Tree
+    trees: Tree
     roots: jax.Array  # int32[3] the fork that each tree is for
     least: jax.Array  # int32[3, 2] the score and the time when it was begun
     predictor: knn.Predictor
     era: jax.Array  # int32[2] the lives and the level on the last tick
     simulations: jax.Array  # float32[] run so far,
     ticks: jax.Array  # float32[] and the ticks played in them
+
+
+class _Growth(NamedTuple):
+    tree: Tree
+    ticks: jax.Array  # float32[] played in its simulations on this tick
 
 
 class Route(NamedTuple):
@@ -52,7 +61,7 @@ class Route(NamedTuple):
     road: jax.Array
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Corridors(Simulator[Route]):
     """One ghost's choices alone: nodes are forks and edges are corridors."""
 
@@ -62,13 +71,14 @@ class Corridors(Simulator[Route]):
     def edges(self) -> int:
         return NEUTRAL
 
-    def sample(self, view: Any, word: jax.Array) -> Route:
-        return Route(view, jnp.uint32(NO_ROAD))
+    def sample(self, root: jax.Array, word: jax.Array) -> Route:
+        return Route(root, jnp.uint32(NO_ROAD))
 
     def options(self, position: Route) -> tuple[jax.Array, jax.Array]:
         return jnp.int32(1), directions_in(self.mazes.options[position.fork])
 
-    def follow(self, position: Route, edge: jax.Array, word: jax.Array) -> Route:
+    def follow(self, position: Route, edge: jax.Array | None, word: jax.Array) -> Route:
+        assert edge is not None  # the game is played only once the road is known
         fork = lanes_of(self.mazes).next_fork[self.mazes.step[position.fork, edge]]
         return Route(fork, simulation.extend(position.road, edge))
 
@@ -93,6 +103,7 @@ class Guct(Agent):
     penalties: bool = option(True, "penalise following a team-mate, and a bad distance from her")
     blinky_rule: bool = option(True, "send Blinky to her next junction; otherwise he wanders")
     keep_trees: bool = option(True, "keep trees from tick to tick; otherwise begin afresh on each")
+    wave: int = wave_option()
 
     fusable = True
 
@@ -102,7 +113,19 @@ class Guct(Agent):
 
     @property
     def workspace(self) -> int:
-        return 2 * bytes_in(jax.eval_shape(self.init, randomness.KEY_SPEC))
+        memory = jax.eval_shape(self.init, randomness.KEY_SPEC)
+        state = jax.eval_shape(self.env.reset, randomness.KEY_SPEC)
+        return 2 * bytes_in(memory) + 4 * TREES * self._plan.wave * bytes_in(state)
+
+    @property
+    def effort(self) -> int:
+        return self.simulations * simulation.TICKS
+
+    @property
+    def _plan(self) -> Plan:
+        """A tree that is kept grows over several ticks, so by default a tick has one wave."""
+        wave = wave_width(self.wave, self.simulations, 1 if self.keep_trees else TICKS_TO_FILL)
+        return Plan(UCB1(self.exploration), self.simulations, wave, LONGEST_ROAD, EXPAND_AFTER)
 
     def init(self, key: jax.Array) -> Memory:
         trees = jax.tree.map(lambda x: jnp.stack([x] * TREES), self._empty_tree())
@@ -111,6 +134,7 @@ class Guct(Agent):
 
     @jax.jit
     def act(self, memory: Memory, view: View[State], key: jax.Array) -> tuple[Memory, jax.Array]:
+        check_view(view, [self.side])
         memory = self._think(memory, view, key)
         legal = self.env.legal_actions(view)
         values, visits = self._read(memory, legal)
@@ -121,12 +145,20 @@ class Guct(Agent):
 
     @jax.jit
     def analyse(self, memory: Memory, view: View[State], key: jax.Array) -> Analysis:
-        """The mean reward and the visits of each move. `act` takes the best mean."""
-        return Analysis(*self._read(self._think(memory, view, key), self.env.legal_actions(view)))
+        """Return the mean reward and the visits of each move. `act` takes the best mean.
 
-    def _empty_tree(self) -> mcts.Tree:
+        A ghost that has no tree or no choice gives the move that it makes the trees' mean reward.
+        """
+        memory, requests = self.act(memory, view, key)
+        values, visits = self._read(memory, legal := self.env.legal_actions(view))
+        trees = memory.trees
+        overall = trees.totals[:, ROOT].sum() / jnp.maximum(trees.visits[:, ROOT].sum(), 1)
+        made = jnp.where(requests[:, None] == NEUTRAL, legal, requests[:, None] == np.arange(MOVES))
+        return Analysis(jnp.where(made & ~visits.any(axis=1)[:, None], overall, values), visits)
+
+    def _empty_tree(self) -> Tree:
         """Rewards lie from 0 to 1, so with this range `exploration` is the paper's C."""
-        tree = mcts.empty_tree(TICKS_TO_FILL * self.simulations // EXPAND_AFTER, NEUTRAL)
+        tree = empty_tree(TICKS_TO_FILL * self.simulations // EXPAND_AFTER, NEUTRAL)
         return tree._replace(lowest=jnp.zeros(2, jnp.float32), highest=jnp.ones(2, jnp.float32))
 
     def _think(self, memory: Memory, view: View[State], key: jax.Array) -> Memory:
@@ -171,74 +203,68 @@ class Guct(Agent):
         return Simulation(self.env.rules, self.reflexes)
 
     def _growing(self, memory: Memory) -> jax.Array:
-        visits = memory.trees.visits[:, mcts.ROOT].sum(axis=1)
+        visits = memory.trees.visits[:, ROOT].sum(axis=1)
         return (memory.roots != NO_POSE) & (visits < TICKS_TO_FILL * self.simulations)
 
     def _search(self, memory: Memory, state: State, forecast: Forecast, word: jax.Array) -> Memory:
-        """The trees take turns. Those that are full rest."""
+        """One tick's simulations for each tree. Those that are full rest."""
 
-        def turn(index: jax.Array, memory: Memory) -> Memory:
-            own_word = randomness.nth(word, -1 - index)
-            return when(
-                self._growing(memory)[index], self._grow, memory, index, state, forecast, own_word
-            )
+        def turn(own: tuple[jax.Array, ...], word: jax.Array, *shared: object) -> _Growth:
+            tree, root, least, ghost, growing = own
+            growth, word = _Growth(tree, jnp.float32(0)), randomness.nth(word, -ghost)
+            return when(growing, self._grow, growth, root, word, ghost, least, *shared)
 
-        return lax.fori_loop(jnp.int32(0), jnp.int32(TREES), turn, memory)
-
-    def _grow(
-        self, memory: Memory, index: jax.Array, state: State, forecast: Forecast, word: jax.Array
-    ) -> Memory:
-        """One tick's simulations for one tree."""
-        corridors, imagined, ghost = Corridors(self.env.mazes), self._simulation, index + 1
-        roads = self._roads(memory, word)
-        root = corridors.sample(memory.roots[index], word)
-
-        def simulate(number: jax.Array, work: tuple[mcts.Tree, jax.Array]) -> Any:
-            (tree, ticks), own_word = work, randomness.nth(word, number)
-            path = mcts.descend(corridors, tree, root, own_word, LONGEST_ROAD, self.exploration)
-            road = path.position.road
-            all_roads = jnp.where(np.arange(GHOSTS) == ghost, road, roads)
-            end = imagined.play(state, all_roads, forecast, ghost, randomness.nth(own_word, -1))
-            score, time = imagined.cost(state, end)
-            faults = imagined.penalties(state, end, ghost, road) * self.penalties
-            parts = simulation.rewards(memory.least[index], score, time, faults)
-            value = parts[0] * self.score_reward + parts[1] * self.time_reward
-            tree = mcts.expand(tree, path, jnp.bool_(False), EXPAND_AFTER)
-            return mcts.back_up(
-                tree, path, jnp.stack([1 - value, value])
-            ), ticks + time - state.total_time
-
-        tree = jax.tree.map(lambda x: x[index], memory.trees)
-        tree, ticks = lax.fori_loop(
-            jnp.int32(0), jnp.int32(self.simulations), simulate, (tree, jnp.int32(0))
-        )
+        growing, ghosts = self._growing(memory), jnp.arange(1, GHOSTS, dtype=jnp.int32)
+        each = memory.trees, memory.roots, memory.least, ghosts, growing
+        trees, ticks = map_in_parallel(turn, each, word, state, self._roads(memory, word), forecast)
         return memory._replace(
-            trees=jax.tree.map(
-                lambda x, own: lax.dynamic_update_index_in_dim(x, own, index, 0), memory.trees, tree
-            ),
-            simulations=memory.simulations + self.simulations,
-            ticks=memory.ticks + ticks,
+            trees=trees,
+            simulations=memory.simulations + self.simulations * growing.sum(dtype=jnp.float32),
+            ticks=memory.ticks + ticks.sum(),
         )
+
+    def _grow(self, growth: _Growth, root: jax.Array, word: jax.Array, *scene: object) -> _Growth:
+        evaluator = mcts.LeafEvaluator(Partial(self._reward, *scene))
+        corridors = Corridors(self.env.mazes)
+        tree, means = mcts.search(self._plan, corridors, evaluator, root, word, growth.tree)
+        return _Growth(tree, means[2] * self.simulations)
+
+    def _reward(
+        self,
+        ghost: jax.Array,
+        least: jax.Array,
+        state: State,
+        roads: jax.Array,
+        forecast: Forecast,
+        route: Route,
+        word: jax.Array,
+    ) -> jax.Array:
+        """Play a game in which a ghost takes a route. Return each side's reward, and the ticks."""
+        imagined, roads = self._simulation, jnp.where(np.arange(GHOSTS) == ghost, route.road, roads)
+        end = imagined.play(state, roads, forecast, ghost, word)
+        score, time = imagined.cost(state, end)
+        faults = imagined.penalties(state, end, ghost, route.road) * self.penalties
+        parts = simulation.rewards(least, score, time, faults)
+        value = parts[0] * self.score_reward + parts[1] * self.time_reward
+        return jnp.stack([1 - value, value, time - state.total_time], dtype=jnp.float32)
 
     def _roads(self, memory: Memory, word: jax.Array) -> jax.Array:
         """uint32[4]: the best road in each ghost's tree. Blinky has none."""
         if not self.shared_trees:
             return jnp.full(GHOSTS, NO_ROAD)
-        corridors = Corridors(self.env.mazes)
+        corridors, greedy = Corridors(self.env.mazes), Plan(UCB1(0), 1, 1, LONGEST_ROAD)
 
-        def road(own: tuple[mcts.Tree, jax.Array]) -> jax.Array:
+        def road(own: tuple[Tree, jax.Array], word: jax.Array) -> jax.Array:
             tree, root = own
-            path = mcts.descend(
-                corridors, tree, corridors.sample(root, word), word, LONGEST_ROAD, 0
-            )
-            return jnp.where(tree.visits[mcts.ROOT].any(), path.position.road, NO_ROAD)
+            end = descend(greedy, corridors, tree, corridors.sample(root, word), word)
+            return jnp.where(tree.visits[ROOT].any(), end.position.road, NO_ROAD)
 
-        return jnp.append(NO_ROAD, lax.map(road, (memory.trees, memory.roots)))
+        return jnp.append(NO_ROAD, map_in_parallel(road, (memory.trees, memory.roots), word))
 
     def _read(self, memory: Memory, legal: jax.Array) -> tuple[jax.Array, jax.Array]:
         shape = (1, 0), (0, 1)  # Blinky has no tree, and neutral no edge
-        visits = jnp.where(legal, jnp.pad(memory.trees.visits[:, mcts.ROOT], shape), 0)
-        means = jnp.pad(memory.trees.totals[:, mcts.ROOT], shape) / jnp.maximum(visits, 1)
+        visits = jnp.where(legal, jnp.pad(memory.trees.visits[:, ROOT], shape), 0)
+        means = jnp.pad(memory.trees.totals[:, ROOT], shape) / jnp.maximum(visits, 1)
         return jnp.where(visits > 0, means, -jnp.inf), visits
 
     def _by_rule(self, state: State) -> jax.Array:
