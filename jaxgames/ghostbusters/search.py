@@ -35,7 +35,7 @@ class GhostSearch(Search):
     filtering: bool = option(True, "keep portal tokens for where they hide something")
     random_rollouts: bool = option(False, "play at random below the tree: quicker, and weaker")
 
-    waves = 20
+    waves = 25
 
     @property
     def policy(self) -> Policy:
@@ -58,6 +58,8 @@ class BustersSearch(GhostSearch):
     epsilon: float = _epsilon_option(0.0)
     nearest: float = _nearest_option(0.0)
     coalition: float = option(0.25, "what a buster loses if another makes the catch", 0, 1)
+
+    waves = 10
 
     @property
     def simulator(self) -> BustersSimulator:

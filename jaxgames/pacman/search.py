@@ -32,7 +32,7 @@ class TeamSearch(Search):
     life: int = _life_option(3000)
     random_rollouts: bool = option(False, "play at random below the tree: quicker, and weaker")
 
-    waves = 12
+    waves = 9
 
     @property
     def simulator(self) -> PacmanSimulator:
@@ -56,5 +56,5 @@ class PacmanSearch(TeamSearch):
     @property
     def simulator(self) -> PacmanSimulator:
         return PacmanSimulator(
-            self.env, self.side, self.horizon, self.life, self.random_rollouts, 10 * self.depth
+            self.env, self.side, self.horizon, self.life, self.random_rollouts, 8 * self.depth
         )

@@ -113,7 +113,7 @@ class GuidedSearch(Search):
     """
 
     weights: Any = field(default=None, repr=False, metadata={"help": _WEIGHTS_HELP})
-    simulations: int = simulations_option(48)
+    simulations: int = simulations_option(60)
     exploration: float = exploration_option(0.15)
     depth: int = option(_BY_SIDE, _DEPTH_HELP, 1, 256)
     trust: int = option(2, "simulations that the network's own value of a move counts as", 1, 10**6)
@@ -132,7 +132,9 @@ class GuidedSearch(Search):
     @property
     def waves(self) -> int:  # type: ignore[override]
         """Fewer where each costs more: where a path is replayed, or an edge takes many steps."""
-        return 24 if self.simulator.keeps_positions and not self.env.simultaneous else 12
+        if self.env.simultaneous:
+            return 12
+        return 30 if self.simulator.keeps_positions else 20
 
     @property
     def fusable(self) -> bool:
