@@ -17,7 +17,7 @@ from jaxgames.core.control import when
 from jaxgames.core.encoding import Encoding
 from jaxgames.core.env import ActionSpec, Env, TimeStep, View, as_action, check_unbatched, known
 from jaxgames.core.options import check_options, map_option, one_of, option
-from jaxgames.ghostbusters import features, knowledge, london, observations, training
+from jaxgames.ghostbusters import bounds, features, knowledge, london, observations, training
 from jaxgames.ghostbusters.board import UNKNOWN, Board, load_board
 from jaxgames.ghostbusters.deal import check_playable, deal
 from jaxgames.ghostbusters.rules import GHOST, Ending, Rules, State
@@ -67,9 +67,16 @@ class Ghostbusters(Env[State]):
             lambda env, view: features.survey(env.rules, env._one_view(view)),
             lambda env, surveyed, action: features.describe(env.board, surveyed, action),
             fusable=True,
+            bounds=lambda env, side: bounds.moves(env.rules, side),
         ),
-        "vector": Encoding(lambda env, view: observations.vector(env.rules, env._one_game(view))),
-        "report": Encoding(lambda env, view: observations.report(env.rules, env._one_view(view))),
+        "vector": Encoding(
+            lambda env, view: observations.vector(env.rules, env._one_game(view)),
+            bounds=lambda env, side: bounds.vector(env.rules),
+        ),
+        "report": Encoding(
+            lambda env, view: observations.report(env.rules, env._one_view(view)),
+            bounds=lambda env, side: bounds.report(env.rules),
+        ),
     }
     rewards = training.REWARDS
     presets = training.PRESETS

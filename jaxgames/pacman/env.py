@@ -14,7 +14,7 @@ from jaxgames.core.batching import fused, game_by_game
 from jaxgames.core.encoding import Encoding
 from jaxgames.core.env import ActionSpec, Env, TimeStep, View, as_action, check_unbatched, known
 from jaxgames.core.options import check_options, map_option, option
-from jaxgames.pacman import features, observations, training
+from jaxgames.pacman import bounds, features, observations, training
 from jaxgames.pacman.limits import check_score_fits, longest_wait
 from jaxgames.pacman.maze import DRAWS, MOVES, NEUTRAL, Mazes, load_mazes
 from jaxgames.pacman.rules import GHOSTS, Chance, Rules, State
@@ -49,10 +49,20 @@ class MsPacMan(Env[State]):
             lambda env, view: env._one_view(view),
             lambda env, view, entry: fused(partial(features.describe, env.rules), view, entry),
             fusable=True,
+            bounds=lambda env, side: bounds.moves(side),
         ),
-        "planes": Encoding(lambda env, view: observations.planes(env.rules, env._one_view(view))),
-        "pixels": Encoding(lambda env, view: observations.pixels(env.rules, env._one_game(view))),
-        "vector": Encoding(lambda env, view: observations.vector(env.rules, env._one_game(view))),
+        "planes": Encoding(
+            lambda env, view: observations.planes(env.rules, env._one_view(view)),
+            bounds=lambda env, side: bounds.planes(),
+        ),
+        "pixels": Encoding(
+            lambda env, view: observations.pixels(env.rules, env._one_game(view)),
+            bounds=lambda env, side: bounds.PIXELS,
+        ),
+        "vector": Encoding(
+            lambda env, view: observations.vector(env.rules, env._one_game(view)),
+            bounds=lambda env, side: bounds.vector(env.rules, env.max_ticks),
+        ),
     }
     rewards = training.REWARDS
     presets = training.PRESETS
