@@ -18,6 +18,7 @@ from jaxgames.core.control import (
     changing_part,
     repeat,
     select,
+    varying,
     with_vmap_rule,
 )
 
@@ -157,7 +158,7 @@ def repeat_in_groups(
         def step_if_due(loop: tuple[T, jax.Array]) -> tuple[T, jax.Array]:
             return in_groups(~until(loop[0]), step, *loop, *args, share=1 / 4), loop[1] + 1
 
-        return lax.while_loop(goes_on, step_if_due, (value, jnp.int32(0)))[0]
+        return lax.while_loop(goes_on, step_if_due, varying((value, jnp.int32(0)), args))[0]
 
     if at_most is None:
         return while_any(value, *args)
@@ -187,7 +188,7 @@ def where_needed(mask: jax.Array, score: Callable[..., jax.Array], *args: Any) -
             found = jax.vmap(score, (0, *axes))((rows % entries).astype(jnp.int32), *own)
             return scores.at[rows].set(found, mode="drop")
 
-        scores = jnp.zeros(mask.size, jnp.float32)
+        scores = varying(jnp.zeros(mask.size, jnp.float32), mask)
         scores = lax.fori_loop(jnp.uint32(0), (count + width - 1) // width, score_group, scores)
         return jnp.where(mask, scores.reshape(mask.shape), -jnp.inf)
 
@@ -289,7 +290,7 @@ def _listed(mask: jax.Array) -> tuple[jax.Array, jax.Array]:
         return lax.dynamic_update_index_in_dim(indices, index, count, 0), count + _row(index, mask)
 
     nothing = jnp.full(len(mask), len(mask), jnp.uint32), jnp.uint32(0)
-    return lax.fori_loop(0, len(mask), enlist, nothing, unroll=4)
+    return lax.fori_loop(0, len(mask), enlist, varying(nothing, mask), unroll=4)
 
 
 def _one_kernel(function: Function) -> Function:

@@ -4,7 +4,8 @@ A GPU wants a batch in lockstep, with no branch and no loop of unknown length. A
 at a time, skipping what does not apply. So these are real branches and loops for one game, and turn
 into lockstep code under `vmap`. `batching.game_by_game` keeps a CPU on the first form.
 
-The functions given to them must take every traced value as an argument, not from a closure.
+The functions given to `when` and `repeat` may close over traced values. Those given to `alone_or`
+and `with_vmap_rule` must take each as an argument.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,6 +20,7 @@ from jax.experimental.xla_metadata import set_xla_metadata
 
 T = TypeVar("T")
 Function = Callable[..., Any]
+Captured = dict[int, jax.Array]  # the traced values that a function closes over
 
 
 def select(condition: jax.Array, if_true: T, if_false: T) -> T:
@@ -51,16 +53,25 @@ def repeat(
     unroll: int = 1,
 ) -> T:
     """Apply `step(value, index, *args)` until `until(value)` holds, `at_most` times."""
-    step = jax.jit(step)  # traced once for both forms
+    value, args = varying((value, args))
+    # With `jit`, the step is traced once for all forms.
+    open_step, in_step, _ = _without_closure(jax.jit(step), value, jnp.int32(0), *args)
+    open_until, in_until, _ = _without_closure(jax.jit(until), value)
 
-    def early_exit(value: T, *args: Any) -> T:
+    def closed(captured: tuple[Captured, Captured]) -> tuple[Function, Function]:
+        return partial(open_step, captured[0]), partial(open_until, captured[1])
+
+    def early_exit(captured: tuple[Captured, Captured], value: T, *args: Any) -> T:
+        step, until = closed(captured)
         return lax.while_loop(
             lambda loop: (loop[0] < at_most) & ~until(loop[1]),
-            lambda loop: (loop[0] + 1, step(loop[1], loop[0], *args)),
-            (jnp.int32(0), value),
+            lambda loop: varying((loop[0] + 1, step(loop[1], loop[0], *args)), loop),
+            varying((jnp.int32(0), value)),
         )[1]
 
-    def lockstep(value: T, *args: Any) -> T:
+    def lockstep(captured: tuple[Captured, Captured], value: T, *args: Any) -> T:
+        step, until = closed(captured)
+
         def masked(value: T, index: jax.Array) -> tuple[T, None]:
             return select(until(value), value, step(value, index, *args)), None
 
@@ -70,7 +81,7 @@ def repeat(
             value, _ = masked(value, jnp.int32(index))
         return value
 
-    return cast(T, alone_or(early_exit, lockstep)(value, *args))
+    return cast(T, alone_or(early_exit, lockstep)((in_step, in_until), value, *args))
 
 
 def settled(value: T) -> T:
@@ -94,6 +105,7 @@ def changing_part(
 
     On a CPU, each array that passes through a branch is copied, needed or not.
     """
+    value, args = varying((value, args))
     leaves, structure = jax.tree.flatten(value)
 
     @jax.jit
@@ -101,21 +113,61 @@ def changing_part(
         new = jax.tree.leaves(change(jax.tree.unflatten(structure, leaves), *args))
         return {i: leaf for i, leaf in enumerate(new) if leaf is not leaves[i]}
 
-    old = {i: leaves[i] for i in changes.eval_shape(leaves, args)}
+    open_changes, captured, changed = _without_closure(changes, leaves, args)
+    old = {i: leaves[i] for i in changed}
     kept = {i: leaf for i, leaf in enumerate(leaves) if i not in old}
 
     def in_order(parts: dict[int, Any]) -> list[Any]:
         return [parts[i] for i in range(len(leaves))]
 
-    def update(old: dict[int, Any], rest: tuple[dict[int, Any], Sequence[Any]]) -> Any:
-        return changes(in_order(old | rest[0]), rest[1])
+    def update(old: dict[int, Any], rest: tuple[dict[int, Any], Sequence[Any], Captured]) -> Any:
+        kept, args, captured = rest
+        return varying(open_changes(captured, in_order(old | kept), args), old)
 
     return (
         update,
         old,
-        (kept, args),
+        (kept, args, captured),
         lambda new: jax.tree.unflatten(structure, in_order(new | kept)),
     )
+
+
+def _without_closure(function: Function, *args: Any) -> tuple[Function, Captured, Any]:
+    """Restate `function(*args)` as `opened(captured, *args)`, since a `vmap` rule sees no closure.
+
+    Return `opened`, the traced values that the function closes over, and its result's shapes.
+    """
+    traced, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
+    captured = {i: x for i, x in enumerate(traced.consts) if isinstance(x, jax.core.Tracer)}
+
+    def opened(captured: Captured, *args: Any) -> Any:
+        if not captured:
+            return function(*args)
+        constants = [captured.get(i, x) for i, x in enumerate(traced.consts)]
+        results = jax.core.eval_jaxpr(traced.jaxpr, constants, *jax.tree.leaves(args))
+        return jax.tree.unflatten(jax.tree.structure(shapes), results)
+
+    return opened, captured, shapes
+
+
+def varying(tree: T, *others: Any) -> T:
+    """Under `shard_map`, type every leaf as varying over the devices if any here or in `others` is.
+
+    JAX wants the same type from both branches of a `cond`, and before and after a loop's body, and
+    a constant does not vary. This changes types alone, and compiles to nothing.
+    """
+    if not jax.sharding.get_abstract_mesh().manual_axes:
+        return tree
+
+    def axes_of(leaf: jax.Array) -> frozenset[str]:
+        return frozenset(jax.typeof(leaf).manual_axis_type.varying)
+
+    def widen(leaf: jax.Array) -> jax.Array:
+        missing = tuple(sorted(axes - axes_of(leaf)))
+        return lax.pcast(leaf, missing, to="varying") if missing else leaf
+
+    axes = frozenset[str]().union(*map(axes_of, jax.tree.leaves((tree, others))))
+    return cast(T, jax.tree.map(widen, tree))
 
 
 def branch(update: Function, condition: jax.Array, old: Any, rest: Any) -> Any:
@@ -130,15 +182,19 @@ def apart(function: Function) -> Function:
 
 def with_vmap_rule(alone: Function, batch: Function) -> Function:
     """`alone`, which `vmap` turns into `batch(size, in_axes, *args)`."""
-    function = custom_vmap(jax.jit(alone))  # jit keeps the tables out of the arguments
+
+    @custom_vmap
+    @jax.jit  # keeps the tables out of the arguments
+    def function(*args: Any) -> Any:
+        return varying(alone(*args), args)
 
     @function.def_vmap
     def rule(size: int, batched: Sequence[Any], *args: Any) -> tuple[Any, Any]:
         axes = tuple(jax.tree.map(lambda is_batched: 0 if is_batched else None, batched))
-        result = batch(size, axes, *args)
+        result = varying(batch(size, axes, *args), args)
         return result, jax.tree.map(lambda _: True, result)
 
-    return function
+    return lambda *args: function(*varying(args))
 
 
 def alone_or(alone: Function, lockstep: Function) -> Function:
