@@ -83,7 +83,7 @@ def maskable_ppo(seed: int) -> Iterator:
 def dqn(seed: int) -> Iterator:
     """The same for `jaxgames.train` at its default settings."""
     run = Training(learner(ENV, "ghost", OPPONENT, seed=seed, evaluate_every=0), None, print)
-    run.start(None, False, None)
+    run.start()
 
     def test() -> float:
         return jaxgames.match(ENV, run.agents()[0], OPPONENT, TEST_GAMES, TEST_SEED).mean
