@@ -25,7 +25,7 @@ class Notes(NamedTuple):
     """An agent's actions since they were last collected."""
 
     actions: jax.Array  # [turns, *action shape], in the narrowest type that holds them
-    count: jax.Array  # int32[]
+    length: jax.Array  # int32[]
 
 
 @dataclass(frozen=True, eq=False)

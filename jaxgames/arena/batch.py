@@ -182,7 +182,7 @@ def _collect(agents: Agents, batch: Game) -> tuple[Game, tuple[Notes | None, ...
     for agent, memory in zip(agents, batch.memories, strict=True):
         own = memory[1] if isinstance(agent, Noting) else None
         notes.append(own)
-        memories.append(memory if own is None else (memory[0], own._replace(count=0 * own.count)))
+        memories.append(memory if own is None else (memory[0], own._replace(length=0 * own.length)))
     return batch._replace(memories=(memories[0], memories[1])), tuple(notes)
 
 

@@ -15,18 +15,17 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
-from jax.sharding import NamedSharding, PartitionSpec
 from numpy.typing import NDArray
 
 from jaxgames.arena import batch as programs
 from jaxgames.arena.action_log import ActionLog, Repeating
-from jaxgames.arena.batch import EMPTY, Numbers, Report, Schedule
+from jaxgames.arena.batch import EMPTY, Numbers, Report
 from jaxgames.arena.game import Agents, Game, begin
-from jaxgames.arena.placement import SECONDS_A_UNIT, Placement, check_device, effort_a_round, place
+from jaxgames.arena.placement import Placement, check_device, place
 from jaxgames.arena.recording import Recording, record
 from jaxgames.arena.result import MatchResult
+from jaxgames.arena.stage import Stage, prepare
 from jaxgames.core.describe import seed_played
-from jaxgames.core.devices import GAMES, TooLargeError, bytes_in, memory_limit
 from jaxgames.core.env import Env
 from jaxgames.core.options import LARGEST_SEED, whole_number
 from jaxgames.core.progress import Progress
@@ -34,7 +33,6 @@ from jaxgames.core.progress import Progress
 T = TypeVar("T")
 
 MOST_GAMES = 100_000_000
-MOST_SLOTS = {"cpu": 256, "gpu": 65_536}  # in a batch, for each device
 SECONDS_A_CALL = 0.5  # so that progress moves, and Ctrl-C is obeyed
 SHRINK_BY = 8
 PATIENCE = 4  # mostly empty chunks that cost about as much as compiling for another batch
@@ -55,7 +53,7 @@ def play_match(
     check_device(device)
     match = _Match(env, agents, seed, own, progress and jax.process_index() == 0, logged)
     match.play(device)
-    columns = [np.zeros(games, column.dtype) for column in match.columns]
+    columns: list[Any] = [np.zeros(games, column.dtype) for column in match.columns]
     for whole, column in zip(columns, match.columns, strict=True):
         whole[own] = column
     if jax.process_count() > 1:
@@ -108,16 +106,6 @@ class _Paused(NamedTuple):
     numbers: Numbers  # of the game in each slot, or `EMPTY`
 
 
-class _Stage(NamedTuple):
-    """What batches of one size on one kind of device have in common."""
-
-    placement: Placement
-    schedule: Schedule
-    agents: Agents  # on the devices, and noting their actions
-    slots: int
-    paused: _Paused | None  # where its games come from, unless they are new
-
-
 class _Match:
     """The games that are waiting, and the results so far."""
 
@@ -130,100 +118,63 @@ class _Match:
         self.lock, self.stopped = threading.Lock(), False
         self.waiting = numbers  # the numbers of new games, or the rows of paused ones
         self.finished = self.steps = 0
-        self.game = jax.eval_shape(partial(begin, env), agents, self.seed, np.int32(0))
-        kinds = jax.eval_shape(env.score, self.game.state).dtype, np.int32, bool
+        game = jax.eval_shape(partial(begin, env), agents, self.seed, np.int32(0))
+        kinds = jax.eval_shape(env.score, game.state).dtype, np.int32, bool
         self.columns = [np.zeros(len(numbers), kind) for kind in kinds]  # as in `MatchResult`
 
     def play(self, device: str) -> None:
         """Play every game to its end."""
-        paused = None
+        paused, logged = None, any(self.logs)
         with self.progress:
-            while len(self.waiting):
-                placement = place(self.env, self.agents, len(self.waiting), device)
-                stage, program = self._compile(placement, paused)
-                threads = min(placement.threads, len(self.waiting))
-                work = [partial(self._run_batch, stage, program, device)] * threads
-                show = partial(self._show, placement)
-                if paused := self._in_threads(work, show)[0]:
+            while games := len(self.waiting):
+                placement = place(self.env, self.agents, games, device)
+                if paused:  # the size is rounded, so that the ends of many matches compile few
+                    paused = paused._replace(games=placement.put(paused.games))
+                    games = 2 ** (games - 1).bit_length()
+                work = partial(prepare, self.env, self.agents, placement, games, logged)
+                (stage,) = self._in_threads([work], partial(self._show_wait, placement))
+                batches = [partial(self._run_batch, stage, paused, device)] * placement.threads
+                paused = self._in_threads(batches[:games], partial(self._show, placement))[0]
+                if paused:
                     self.waiting = np.flatnonzero(paused.numbers != EMPTY).astype(np.int32)
                 else:
-                    self._show(placement, finally_=True)
-
-    def _compile(self, placement: Placement, paused: _Paused | None) -> tuple[_Stage, Any]:
-        """Compile for the largest batch that is wanted and, by the program's own account, fits."""
-        env, mesh = self.env, placement.mesh
-        show = partial(self.progress.wait, self.finished, f"compiling for the {placement.name}")
-        show()
-        schedule = programs.schedule_for(env, self.agents, placement)
-        agents = programs.noting(env, self.agents, schedule) if any(self.logs) else self.agents
-        agents, paused = (
-            placement.put(agents),
-            paused and paused._replace(games=placement.put(paused.games)),
-        )
-        limit = memory_limit(mesh.devices.flat[0]) // placement.threads
-        slots = self._slots(placement, schedule, limit, paused is not None)
-        while True:
-            numbers = np.zeros(slots * mesh.size, np.int32)
-            games = jax.tree.map(
-                lambda x: jax.ShapeDtypeStruct(
-                    x.shape, x.dtype, sharding=NamedSharding(mesh, PartitionSpec(GAMES))
-                ),
-                jax.eval_shape(jax.vmap(partial(begin, env, agents, self.seed)), numbers),
-            )
-            arguments = env, mesh, schedule, agents, games, numbers == 0, np.int32(1)
-            (program,) = self._in_threads([programs.play.lower(*arguments).compile], show)
-            sizes = program.memory_analysis()
-            needed = sizes.argument_size_in_bytes + sizes.output_size_in_bytes
-            needed += sizes.temp_size_in_bytes - sizes.alias_size_in_bytes
-            if needed <= limit or (slots == 1 and needed <= limit * placement.threads):
-                return _Stage(placement, schedule, agents, len(numbers), paused), program
-            if slots == 1:
-                raise TooLargeError(
-                    f"one game needs {needed / 2**30:,.1f} GiB and the {placement.name} has "
-                    f"{limit * placement.threads / 2**30:,.1f} GiB; lower the agents' simulations"
-                )
-            slots = max(1, slots * limit // needed * 3 // 4)
-
-    def _slots(self, placement: Placement, schedule: Schedule, memory: int, rounded: bool) -> int:
-        """Return the games in a batch on one device: few enough that a block is over quickly."""
-        kind = "cpu" if placement.on_cpu else "gpu"
-        rounds = 1 if schedule.to_decisions else schedule.rounds
-        seconds = rounds * effort_a_round(self.env, self.agents) * SECONDS_A_UNIT[kind]
-        size = 2 * bytes_in(self.game) + sum(agent.workspace for agent in self.agents)
-        share = -(-len(self.waiting) // (placement.threads * placement.mesh.size))
-        if rounded:  # so that the ends of many matches compile few programs
-            share = 2 ** (share - 1).bit_length()
-        return max(
-            1, min(MOST_SLOTS[kind], int(2 * SECONDS_A_CALL / seconds), memory // size, share)
-        )
+                    self.progress.update(self.finished, self._steps_on(placement))
 
     def _in_threads(self, work: Sequence[Callable[[], T]], show: Callable[[], None]) -> list[T]:
-        """Do the work in other threads, so that this one shows progress and hears Ctrl-C."""
+        """Do the work in other threads. JAX can be deaf to Ctrl-C, so this one only waits."""
         pool = ThreadPoolExecutor(len(work))
         try:
-            futures = [pool.submit(each) for each in work]
-            while True:
-                done, running = wait(futures, SECONDS_A_CALL / 2, FIRST_EXCEPTION)
+            running = set(futures := [pool.submit(each) for each in work])
+            while running:
+                show()
+                done, running = wait(running, SECONDS_A_CALL / 2, FIRST_EXCEPTION)
                 for future in done:
                     future.result()
-                if not running:
-                    return [future.result() for future in futures]
-                show()
+            return [future.result() for future in futures]
         except BaseException:
             self.stopped = True
             raise
         finally:
             pool.shutdown(wait=False)
 
-    def _show(self, placement: Placement, finally_: bool = False) -> None:
-        if finally_ or self.finished < self.progress.total:
-            self.progress.update(self.finished, f"{self.steps:,} steps on the {placement.name}")
+    def _show_wait(self, placement: Placement) -> None:
+        self.progress.wait(self.finished, f"compiling for the {placement.name}")
 
-    def _run_batch(self, stage: _Stage, program: Any, device: str) -> _Paused | None:
+    def _show(self, placement: Placement) -> None:
+        if not self.steps:
+            self._show_wait(placement)
+        elif (finished := self.finished) < self.progress.total:
+            self.progress.update(finished, self._steps_on(placement))
+
+    def _steps_on(self, placement: Placement) -> str:
+        return f"{self.steps:,} steps on the {placement.name}"
+
+    def _run_batch(self, stage: Stage, paused: _Paused | None, device: str) -> _Paused | None:
         """Play until no game is waiting and this batch's are over, or would be better elsewhere."""
-        placement, schedule, agents, slots, paused = stage
+        placement, schedule, agents, slots, program = stage
         fill = partial(programs.fill, self.env, placement.mesh, agents, self.seed)
-        numbers, batch = np.full(slots, EMPTY, np.int32), None
+        numbers = np.full(slots, EMPTY, np.int32)
+        batch: Any = None
         pace, patience = 1, PATIENCE  # `pace` is the blocks in a call
         while not self.stopped:
             newcomers = self._take(numbers == EMPTY)
@@ -246,10 +197,10 @@ class _Match:
                 return _Paused(programs.without_notes(agents, batch), numbers)
         return None
 
-    def _is_wasteful(self, stage: _Stage, live: int, device: str) -> bool:
+    def _is_wasteful(self, stage: Stage, live: int, device: str) -> bool:
         if stage.placement.one_by_one or len(self.waiting) or not live:
             return False
-        moves = place(self.env, self.agents, live, device).on_cpu != stage.placement.on_cpu
+        moves = place(self.env, self.agents, live, device).kind != stage.placement.kind
         return (moves and 2 * live <= stage.slots) or SHRINK_BY * live <= stage.slots
 
     def _take(self, free: NDArray[np.bool_]) -> Numbers:
@@ -268,7 +219,7 @@ class _Match:
             raise ValueError(f"the {sides} agent chose an illegal action on {where}")
         for log, notes in zip(self.logs, report.notes, strict=True):
             if log and notes:
-                log.add(numbers, *notes)
+                log.add(numbers, *map(np.asarray, notes))
         taken = numbers != EMPTY
         rows = np.searchsorted(self.numbers, numbers[taken])
         played = int((report.lengths[taken] - self.columns[1][rows]).sum())

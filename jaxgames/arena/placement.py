@@ -27,9 +27,9 @@ class Placement(NamedTuple):
     one_by_one: bool  # a CPU plays game after game in one kernel, and skips the finished ones
 
     @property
-    def on_cpu(self) -> bool:
-        """Whether they are CPUs."""
-        return bool(self.mesh.devices.flat[0].platform == "cpu")
+    def kind(self) -> str:
+        """Either "cpu" or "gpu"."""
+        return "cpu" if self.mesh.devices.flat[0].platform == "cpu" else "gpu"
 
     @property
     def threads(self) -> int:
@@ -39,8 +39,10 @@ class Placement(NamedTuple):
     @property
     def name(self) -> str:
         """The devices, for a progress line."""
+        if self.kind == "cpu":
+            return "cpu"
         count = f"{self.mesh.size} x " * (self.mesh.size > 1)
-        return "cpu" if self.on_cpu else f"gpu ({count}{self.mesh.devices.flat[0].device_kind})"
+        return f"gpu ({count}{self.mesh.devices.flat[0].device_kind})"
 
     def put(self, tree: Any) -> Any:
         """Return a copy of the arrays on each of the devices."""

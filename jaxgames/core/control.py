@@ -89,8 +89,8 @@ def settled(value: T) -> T:
     return cast(T, alone_or(apart(lax.optimization_barrier), lambda value: value)(value))
 
 
-def reduce_rows(operation: jnp.ufunc, rows: jax.Array) -> jax.Array:
-    """Reduce over the first axis. For one game it is a loop, which a CPU kernel can hold."""
+def reduce_rows(operation: Any, rows: jax.Array) -> jax.Array:
+    """Reduce by a ufunc over the first axis. For one game it is a loop, to be fusable."""
 
     def one_by_one(rows: jax.Array) -> jax.Array:
         return lax.scan(lambda found, row: (operation(found, row), None), rows[0], rows[1:])[0]
@@ -138,7 +138,9 @@ def _without_closure(function: Function, *args: Any) -> tuple[Function, Captured
     Return `opened`, the traced values that the function closes over, and its result's shapes.
     """
     traced, shapes = jax.make_jaxpr(function, return_shape=True)(*args)
-    captured = {i: x for i, x in enumerate(traced.consts) if isinstance(x, jax.core.Tracer)}
+    captured: Captured = {
+        i: x for i, x in enumerate(traced.consts) if isinstance(x, jax.core.Tracer)
+    }
 
     def opened(captured: Captured, *args: Any) -> Any:
         if not captured:

@@ -46,7 +46,7 @@ class Crowd(NamedTuple):
     into stretches. So each finds its own edge, and none has to hear from another.
     """
 
-    count: jax.Array  # float32[] itself included
+    size: jax.Array  # float32[] itself included
     place: jax.Array  # float32[] in the line, from 0 to 1
 
 
@@ -81,7 +81,7 @@ def descend(
     def in_tree(descent: Descent) -> jax.Array:
         has_node = descent.node != NO_NODE
         if descent.crowd is not None:
-            has_node |= descent.crowd.count >= max(2, plan.expand_after)
+            has_node |= descent.crowd.size >= max(2, plan.expand_after)
         return has_node & (descent.path.length < plan.depth)
 
     def at_decision(descent: Descent) -> jax.Array | bool:
@@ -156,13 +156,13 @@ def _choose(
     if crowd is None:
         edge = settled(plan.rule.select(node, word))
     else:
-        several = crowd.count >= SEVERAL
+        several = crowd.size >= SEVERAL
         edge = when(~several, lambda _, *args: plan.rule.select(*args), edge, node, word)
         deal = partial(_deal, plan.rule, game.keeps_positions)
         edge, crowd = when(several, deal, (edge, crowd), node)
     expands = jnp.bool_(True)
     if plan.expand_after:
-        others = 0 if crowd is None else jnp.maximum(crowd.count - 1, 0)
+        others = 0 if crowd is None else jnp.maximum(crowd.size - 1, 0)
         expands = entry(tree.visits, descent.node, edge) + others >= plan.expand_after
     decision = (2 * edge + side).astype(path.decisions.dtype)
     decisions = jnp.where(np.arange(plan.depth) == path.length, decision, path.decisions)

@@ -50,12 +50,12 @@ def search(
 ) -> Result:
     """Run the plan's simulations from `simulator.sample(root)`, in a new tree or a given one."""
     most_visits = plan.simulations if tree is None else len(tree.visits) * max(1, plan.expand_after)
-    tree = empty_tree(plan.capacity, simulator.edges) if tree is None else tree
+    start = empty_tree(plan.capacity, simulator.edges) if tree is None else tree
     simulate = jax.jit(partial(_simulate, plan, evaluator.after_rollout))
     positions = None
     if simulator.keeps_positions:
-        first = simulator.sample(root, word)
-        positions = jax.tree.map(lambda x: jnp.broadcast_to(x, (len(tree.visits), *x.shape)), first)
+        first, nodes = simulator.sample(root, word), len(start.visits)
+        positions = jax.tree.map(lambda x: jnp.broadcast_to(x, (nodes, *x.shape)), first)
 
     def run_wave(grown: tuple[Tree, Any], first: jax.Array) -> tuple[tuple[Tree, Any], jax.Array]:
         (tree, positions), numbers = grown, first + np.arange(plan.wave, dtype=np.int32)
@@ -63,7 +63,7 @@ def search(
         wanted = numbers < plan.simulations  # the last wave may not be full
         count = jnp.minimum(plan.wave, plan.simulations - first).astype(jnp.float32)
         offset = randomness.uniform(randomness.nth(word, -1 - first))
-        places = (np.arange(plan.wave, dtype=np.float32) + offset) / count
+        places = (offset + np.arange(plan.wave, dtype=np.float32)) / count
         each = randomness.nth(word, numbers), Crowd(jnp.full_like(places, count), places)
         paths, values, leaves = map_in_parallel(simulate, each, *shared, fusable=plan.fusable)
         paths = paths._replace(length=paths.length * wanted)
@@ -72,7 +72,7 @@ def search(
         return (tree, positions), reduce_rows(jnp.add, jnp.where(wanted[:, None], values, 0))
 
     firsts = jnp.arange(0, plan.simulations, plan.wave, dtype=jnp.int32)
-    (tree, _), sums = lax.scan(run_wave, (tree, positions), firsts)
+    (tree, _), sums = lax.scan(run_wave, (start, positions), firsts)
     return Result(tree, reduce_rows(jnp.add, sums) / plan.simulations)
 
 

@@ -158,7 +158,7 @@ def _level_by_level(
         return after, jnp.where(on_path, nodes, outside)
 
     nowhere = jnp.full(wave, NO_NODE, jnp.uint32)
-    start = tree.children, tree.size, nowhere + ROOT, nowhere
+    start: tuple[jax.Array, ...] = tree.children, tree.size, nowhere + ROOT, nowhere
     (children, size, _, added), nodes = lax.scan(descend, start, jnp.arange(depth, dtype=jnp.int32))
     totals = tree.totals
     if unit is not None:  # the unit may have grown since these were last added to

@@ -1,7 +1,7 @@
 """The team: Pinky, Inky and Sue each grow a tree for their next fork, and Blinky follows a rule."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -209,7 +209,7 @@ class Guct(Agent):
     def _search(self, memory: Memory, state: State, forecast: Forecast, word: jax.Array) -> Memory:
         """One tick's simulations for each tree. Those that are full rest."""
 
-        def turn(own: tuple[jax.Array, ...], word: jax.Array, *shared: object) -> _Growth:
+        def turn(own: Any, word: jax.Array, *shared: object) -> _Growth:
             tree, root, least, ghost, growing = own
             growth, word = _Growth(tree, jnp.float32(0)), randomness.nth(word, -ghost)
             return when(growing, self._grow, growth, root, word, ghost, least, *shared)
