@@ -10,8 +10,9 @@ from jaxgames.arena.result import MatchResult
 from jaxgames.arena.tournament import Tournament, play_tournament
 from jaxgames.core.agent import Agent, as_agent
 from jaxgames.core.env import Env
+from jaxgames.core.gpu_memory import allocate_on_demand
 from jaxgames.core.options import build, one_of
-from jaxgames.registry import agents_of, is_trained, scripted
+from jaxgames.registry import agents_of, is_trained, playable, scripted
 from jaxgames.search.guided import GuidedSearch
 
 Name = str | os.PathLike[str]
@@ -34,7 +35,8 @@ def agent(env: Env[Any], side: str, name: Name, /, **options: Any) -> Agent:
     if isinstance(name, str) and name in factories:
         return as_agent(env, side, build(name, factories[name], env, side, options=options))
     if not Path(name).expanduser().is_file() and not Path(name).expanduser().is_dir():
-        one_of(f"{side} agent", os.fspath(name), [*factories, "a run folder or a weights file"])
+        choices = [*playable(env, side), "a run folder or a weights file"]
+        one_of(f"{side} agent", os.fspath(name), choices)
     from jaxgames.learn import weights
 
     return build("weights", weights.load, env, side, Path(name).expanduser(), options=options)
@@ -54,6 +56,7 @@ def match(
     An agent is an object with `init` and `act`, or anything that `agent` takes as a name.
     `device` is "cpu", "gpu" or "auto", which chooses by the size of the job.
     """
+    allocate_on_demand()  # the job may well end up on the CPU
     sides = checked_env(env).sides
     agents = resolved(env, sides[0], agent0), resolved(env, sides[1], agent1)
     return play_match(env, agents, games, seed, progress, device)
@@ -81,6 +84,7 @@ def tournament(
         players = given if isinstance(given, Mapping) else {os.fspath(n): n for n in given}
         return {label: resolved(env, side, player) for label, player in players.items()}
 
+    allocate_on_demand()
     rows, columns = map(entrants, checked_env(env).sides, (agents0, agents1))
     return play_tournament(env, rows, columns, games, seed, as_folder(out), progress, device)
 

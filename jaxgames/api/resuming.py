@@ -124,5 +124,6 @@ def _options(factory: type, described: Record) -> Record:
     return {
         name: tuple(described[name]) if isinstance(default, tuple) else described[name]
         for name, default in options_of(factory).items()
-        if name in described and isinstance(default, int | float | str | tuple)
+        if name in described
+        and isinstance(described[name] if default is None else default, int | float | str | tuple)
     }

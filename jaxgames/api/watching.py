@@ -8,6 +8,7 @@ from jaxgames.arena import recording
 from jaxgames.arena.live import LiveGame
 from jaxgames.arena.match import MOST_GAMES, checked, play_one
 from jaxgames.core.env import Env
+from jaxgames.core.gpu_memory import allocate_on_demand
 from jaxgames.core.options import extra, whole_number
 from jaxgames.ghostbusters.env import Ghostbusters
 from jaxgames.registry import make
@@ -28,6 +29,7 @@ def record(
     device: str = "auto",
 ) -> recording.Recording:
     """Play one game of the match with this seed, and keep it. By default the CPU plays it."""
+    allocate_on_demand()
     sides = checked_env(env).sides
     agents = resolved(env, sides[0], agent0), resolved(env, sides[1], agent1)
     seed, game = checked(1, seed)[1], whole_number("game", game, 0, MOST_GAMES)
@@ -61,6 +63,7 @@ def widget(
     with extra("notebook"):
         from jaxgames.ghostbusters.widget import BoardWidget
 
+    allocate_on_demand()
     return BoardWidget(
         LiveGame(
             env, side, resolved(env, env.sides[1 - env.side_index(side)], opponent), seed, device

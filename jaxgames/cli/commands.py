@@ -203,14 +203,14 @@ class Agents:
     """list only this game's"""
 
     def __call__(self) -> None:
-        from jaxgames.registry import agents_of
+        from jaxgames.registry import playable
         from jaxgames.search.guided import GuidedSearch
 
         for env in map(make_env, [self.game] if self.game else jaxgames.games()):
             print(env.name, *_options(type(env), indent=4), sep="\n")
             for side in env.sides:
                 print(f"  {side}")
-                for name, factory in agents_of(env, side).items():
+                for name, factory in playable(env, side).items():
                     print(
                         f"    {name:15}{_summary(factory)}", *_options(factory, indent=21), sep="\n"
                     )

@@ -14,7 +14,7 @@ from jax.typing import ArrayLike
 from numpy.typing import NDArray
 
 from jaxgames.core import randomness
-from jaxgames.core.control import alone_or
+from jaxgames.core.control import alone_or, varying
 from jaxgames.core.table import Table
 
 # [byte, n]: the position of the byte's n-th set bit.
@@ -122,7 +122,7 @@ def cheapest(
                 jnp.minimum(own, lowest),
             )
 
-        found = jnp.int32(-1), jnp.int32(worst)
+        found = varying((jnp.int32(-1), jnp.int32(worst)), bits)
         for first in range(0, size, 32):
             body = functools.partial(weigh, first)
             found = lax.while_loop(lambda loop: loop[0] != 0, body, (bits[first >> 5], *found))[1:]

@@ -56,6 +56,8 @@ def describe_defaults(instance: object, depth: int = DEPTH) -> Record:
     for each in dataclasses.fields(instance) if dataclasses.is_dataclass(instance) else ():
         if each.default_factory is not dataclasses.MISSING:
             defaults[each.name] = each.default_factory()
+    if isinstance(own := getattr(instance, "own_defaults", None), dict):  # what None stands for
+        defaults |= {name: own[name] for name in own if defaults.get(name, 0) is None}
     held = attributes(instance)
     return {name: describe(value, depth - 1) for name, value in defaults.items() if name in held}
 

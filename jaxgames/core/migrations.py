@@ -34,7 +34,7 @@ def agents_from_format_1(described: Any) -> Any:
     if not {"class", "simulations", "exploration"} <= parts.keys() or "wave" in parts:
         return parts
     kind = parts["class"]
-    defaults = _FORMAT_1_DEFAULTS.get(kind, {})
+    defaults = _FORMAT_1_DEFAULTS.get(kind, _FORMAT_1_DEFAULTS["Search"])  # or a user's subclass
     untouched = [name for name in defaults if parts.get(name) == defaults[name]]
     kind = "GuidedSearch" if kind == "KeptSearch" else kind
     return parts | {"class": kind, "wave": 1, AT_DEFAULT: [*untouched, "wave"]}

@@ -13,7 +13,7 @@ from jax.typing import ArrayLike
 from jaxgames.core import bitset, randomness
 from jaxgames.core.arguments import check_fields, check_view
 from jaxgames.core.batching import game_by_game
-from jaxgames.core.control import when
+from jaxgames.core.control import varying, when
 from jaxgames.core.encoding import Encoding
 from jaxgames.core.env import ActionSpec, Env, TimeStep, View, as_action, check_unbatched, known
 from jaxgames.core.options import check_options, map_option, one_of, option
@@ -124,7 +124,7 @@ class Ghostbusters(Env[State]):
 
     @jax.jit
     def reset(self, key: jax.Array) -> State:
-        return self._begin(deal(self.rules, randomness.word(key)))
+        return varying(self._begin(deal(self.rules, randomness.word(key))))
 
     def start_at(self, stations: ArrayLike | list[int] | tuple[int, ...]) -> State:
         """A new game with the ghost and the busters on these stations, in that order.

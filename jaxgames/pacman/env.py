@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jaxgames.core import bitset, randomness
 from jaxgames.core.arguments import check_fields, check_view
 from jaxgames.core.batching import fused, game_by_game
+from jaxgames.core.control import varying
 from jaxgames.core.encoding import Encoding
 from jaxgames.core.env import ActionSpec, Env, TimeStep, View, as_action, check_unbatched, known
 from jaxgames.core.options import check_options, map_option, option
@@ -88,7 +89,7 @@ class MsPacMan(Env[State]):
 
     @jax.jit
     def reset(self, key: jax.Array) -> State:
-        return self.rules.begin()
+        return varying(self.rules.begin(), key)
 
     @jax.jit
     def step(self, state: State, action: jax.Array, key: jax.Array) -> tuple[State, TimeStep]:

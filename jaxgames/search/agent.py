@@ -87,6 +87,11 @@ class Search(Searcher):
         check_fits({"the tree; lower simulations": self.workspace})
 
     @property
+    def own_defaults(self) -> dict[str, float]:
+        """What each option that is left at None stands for."""
+        return {name: getattr(self._games_own, name) for name in _BUDGET}
+
+    @property
     def _games_own(self) -> type["Search"]:
         return cast(type[Search], self.env.search_class(self.side) or _ForAnyGame)
 

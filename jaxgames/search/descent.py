@@ -11,7 +11,7 @@ import numpy as np
 from jax import lax
 
 from jaxgames.core import randomness
-from jaxgames.core.control import alone_or, repeat, settled, when
+from jaxgames.core.control import alone_or, repeat, settled, varying, when
 from jaxgames.search.selection import Node, SelectionRule
 from jaxgames.search.simulator import NO_EDGE, Simulator
 from jaxgames.search.tree import NO_NODE, ROOT, Path, Tree, empty_path, entry
@@ -199,7 +199,9 @@ def _within_subtrees(rule: SelectionRule, node: Node, shares: jax.Array) -> jax.
 
 
 def _running_sum(values: jax.Array) -> jax.Array:
-    return lax.scan(lambda total, x: (total + x,) * 2, jnp.float32(0), values, unroll=4)[1]
+    return lax.scan(
+        lambda total, x: (total + x,) * 2, varying(jnp.float32(0), values), values, unroll=4
+    )[1]
 
 
 def _by_policy(descent: Descent, _: jax.Array, game: Simulator[Any]) -> Descent:

@@ -11,7 +11,7 @@ from jaxgames.core import randomness
 from jaxgames.core.control import when
 from jaxgames.core.env import View, has_choice
 from jaxgames.core.options import option, whole_number
-from jaxgames.search.agent import Search, exploration_option, simulations_option
+from jaxgames.search.agent import MOST_SIMULATIONS, Search, exploration_option
 from jaxgames.search.selection import Prior
 from jaxgames.search.simulator import GameSimulator
 from jaxgames.wrappers import Versus, VersusOpponent
@@ -20,6 +20,7 @@ from jaxgames.wrappers import Versus, VersusOpponent
 LONGEST_EDGE = 12
 
 _WEIGHTS_HELP = "dqn or a path; model=AGENT then plays the other side, by default its dqn"
+_SIMULATIONS_HELP = "simulations for each decision; by default 60, or 48 where something is hidden"
 _DEPTH_HELP = "the most decisions on a path; by default 8, or 4 where something is hidden"
 _BY_SIDE: Any = None
 
@@ -113,7 +114,7 @@ class GuidedSearch(Search):
     """
 
     weights: Any = field(default=None, repr=False, metadata={"help": _WEIGHTS_HELP})
-    simulations: int = simulations_option(60)
+    simulations: int = option(_BY_SIDE, _SIMULATIONS_HELP, 1, MOST_SIMULATIONS)
     exploration: float = exploration_option(0.15)
     depth: int = option(_BY_SIDE, _DEPTH_HELP, 1, 256)
     trust: int = option(2, "simulations that the network's own value of a move counts as", 1, 10**6)
@@ -123,18 +124,25 @@ class GuidedSearch(Search):
             raise ValueError(
                 f"weights must be a trained agent or its path, got {self.weights[0]!r}"
             )
-        depth = (8 if self.simulator.keeps_positions else 4) if self.depth is None else self.depth
-        vars(self)["depth"] = whole_number("depth", depth, 1, 256)
+        for name, most in (("simulations", MOST_SIMULATIONS), ("depth", 256)):
+            given = getattr(self, name)
+            chosen = self.own_defaults[name] if given is None else given
+            vars(self)[name] = whole_number(name, chosen, 1, most)
         super().__post_init__()
         if self.simulator.weights[1].reward_shape:
             raise ValueError("a search needs weights that were trained on a shared reward")
 
     @property
+    def own_defaults(self) -> dict[str, float]:
+        simulations, depth = (60, 8) if self.simulator.keeps_positions else (48, 4)
+        return {"simulations": simulations, "depth": depth}
+
+    @property
     def waves(self) -> int:  # type: ignore[override]
-        """Fewer where each costs more: where a path is replayed, or an edge takes many steps."""
+        """Few where an edge takes many steps. A side that guesses at hidden state needs most."""
         if self.env.simultaneous:
             return 12
-        return 30 if self.simulator.keeps_positions else 20
+        return 30 if self.simulator.keeps_positions else 48
 
     @property
     def fusable(self) -> bool:

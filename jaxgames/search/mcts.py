@@ -17,7 +17,7 @@ from jax import lax
 
 from jaxgames.core import randomness
 from jaxgames.core.batching import map_in_parallel
-from jaxgames.core.control import reduce_rows, settled
+from jaxgames.core.control import reduce_rows, settled, varying
 from jaxgames.search.descent import Crowd, Plan, descend
 from jaxgames.search.selection import Prior
 from jaxgames.search.simulator import Simulator
@@ -72,7 +72,7 @@ def search(
         return (tree, positions), reduce_rows(jnp.add, jnp.where(wanted[:, None], values, 0))
 
     firsts = jnp.arange(0, plan.simulations, plan.wave, dtype=jnp.int32)
-    (tree, _), sums = lax.scan(run_wave, (start, positions), firsts)
+    (tree, _), sums = lax.scan(run_wave, varying((start, positions), word), firsts)
     return Result(tree, reduce_rows(jnp.add, sums) / plan.simulations)
 
 

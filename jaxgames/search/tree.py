@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxgames.core.control import alone_or, reduce_rows
+from jaxgames.core.control import alone_or, reduce_rows, varying
 
 NO_NODE, ROOT = 0, 1  # node 0 stays empty, and stands for every node that is not in the tree
 
@@ -121,7 +121,7 @@ def _path_by_path(
         def goes_on(loop: _Walk) -> jax.Array:
             return (loop.level < path.length) & (loop.node != NO_NODE)
 
-        end = lax.while_loop(goes_on, visit, _Walk(tree, jnp.int32(0), jnp.uint32(ROOT)))
+        end = lax.while_loop(goes_on, visit, varying(_Walk(tree, jnp.int32(0), jnp.uint32(ROOT))))
         return end.tree, jnp.where(end.node >= tree.size.astype(jnp.uint32), end.node, NO_NODE)
 
     return lax.scan(walk, tree, (paths, values))
@@ -159,7 +159,9 @@ def _level_by_level(
 
     nowhere = jnp.full(wave, NO_NODE, jnp.uint32)
     start: tuple[jax.Array, ...] = tree.children, tree.size, nowhere + ROOT, nowhere
-    (children, size, _, added), nodes = lax.scan(descend, start, jnp.arange(depth, dtype=jnp.int32))
+    (children, size, _, added), nodes = lax.scan(
+        descend, varying(start), jnp.arange(depth, dtype=jnp.int32)
+    )
     totals = tree.totals
     if unit is not None:  # the unit may have grown since these were last added to
         totals = totals.at[nodes, edges].set(
