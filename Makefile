@@ -43,7 +43,7 @@ KIT_PLATFORM ?= manylinux2014_x86_64
 
 test-gpu: $(if $(HAS_JAX),,.venv/installed-dev)
 	JAX_PLATFORMS=$(if $(CUDA),cuda$(COMMA))cpu $(GPU_PYTHON) -m pytest -n auto --maxprocesses 8 \
-		tests/test_devices.py tests/core/test_control.py tests/search/test_mcts.py \
+		tests/test_devices.py tests/ops/test_control.py tests/search/test_mcts.py \
 		-k "not clearly_beats and not analysis_covers"
 
 bench-gpu: $(if $(HAS_JAX),,.venv/installed-mctx)
@@ -55,7 +55,7 @@ gpu-kit:
 		pluggy mctx chex toolz tyro docstring-parser typeguard
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "jaxgames needs Python 3.11 or later; name one, as in: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "jaxgames needs Python 3.14 or later; name one, as in: make PYTHON=python3.14")'
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/python

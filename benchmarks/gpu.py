@@ -19,7 +19,7 @@ from jaxgames.api.training import learner
 from jaxgames.bench import learning, searching, stepping
 from jaxgames.bench.scene import Scene, keys, our_scene
 from jaxgames.bench.timing import Stopwatch, Work, hardware
-from jaxgames.core.devices import cores
+from jaxgames.ops.devices import cores
 
 ON_GPU = jax.default_backend() == "gpu"
 STEPPED_GAMES, SEARCHED_GAMES, MATCH_GAMES = (2**20, 1024, 1024) if ON_GPU else (1024, 16, 4)

@@ -23,11 +23,11 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 import jaxgames
 from jaxgames.api.training import learner
-from jaxgames.core import randomness
-from jaxgames.core.devices import GAMES
-from jaxgames.ghostbusters import rollout as board_rollout
-from jaxgames.learn import spread
-from jaxgames.pacman import rollout as maze_rollout
+from jaxgames.ghostbusters.agents import rollout as board_rollout
+from jaxgames.learn.runs import sharding as spread
+from jaxgames.ops import randomness
+from jaxgames.ops.devices import GAMES
+from jaxgames.pacman.agents import rollout as maze_rollout
 from jaxgames.registry import scripted
 
 SEARCHED_GAMES, STEPPED_GAMES, ROLLOUT_TICKS = 1024, 65_536, 400
@@ -141,7 +141,7 @@ def rollout(env: Any) -> Lowering:
     play = partial(board_rollout.rollout, env.rules)
     if env.simultaneous:
         play = partial(maze_rollout.rollout, env.rules, ticks=ROLLOUT_TICKS)
-    return batched(play, lambda key: (env.reset(key), randomness.word(key)), STEPPED_GAMES)
+    return batched(play, lambda key: (env.reset(key), randomness.bits(key)), STEPPED_GAMES)
 
 
 def training(env: Any, side: str) -> Lowering:

@@ -19,8 +19,9 @@ import jaxgames
 from jaxgames.adapters import mctx_functions
 from jaxgames.bench.scene import Scene, keys, our_scene
 from jaxgames.bench.timing import Stopwatch, Work
-from jaxgames.core import randomness
-from jaxgames.core.batching import fused, in_groups
+from jaxgames.ops import randomness
+from jaxgames.ops.batching import update_where
+from jaxgames.ops.fusion import fuse
 from jaxgames.search.agent import Search
 
 TREES, SEED = 256, 2027
@@ -32,11 +33,11 @@ POLICIES = {
 
 def rollout_value(ours: Search, view: jaxgames.View) -> jax.Array:
     """What our search would make of a leaf. Its randomness comes from the state."""
-    word = jnp.uint32(0)
+    bits = jnp.uint32(0)
     for leaf in jax.tree.leaves(view):
-        word = randomness.nth(word, leaf.sum())
-    position = ours.simulator.sample(ours.simulator.root(view), word)
-    return ours.leaf_value(position, word)[0]
+        bits = randomness.nth(bits, leaf.sum())
+    position = ours.simulator.sample(ours.simulator.root(view), bits)
+    return ours.leaf_value(position, bits)[0]
 
 
 def functions_like(ours: Any) -> Any:
@@ -44,7 +45,7 @@ def functions_like(ours: Any) -> Any:
 
     def evaluate(_: None, view: jaxgames.View) -> tuple[Any, jax.Array]:
         if not hasattr(ours, "weights"):
-            return 0.0, fused(partial(rollout_value, ours), view)
+            return 0.0, fuse(partial(rollout_value, ours))(view)
         values = ours.weights[0].analyse((), view, None).values
         return 10 * values / ours.env.reward_unit, values.max()
 
@@ -129,7 +130,9 @@ class Mctx(jaxgames.Agent):
         choices = self.env.choices(view)
         only = choices.argmax().astype(jnp.int32)
         share = 0.25 if self.env.simultaneous else 1
-        return memory, in_groups(choices.sum() > 1, decide, only, view, key, share=share)
+        return memory, update_where(
+            choices.sum() > 1, decide, only, view, key, fusable=False, fraction=share
+        )
 
 
 def main(what: Literal["speed", "strength"], /) -> None:

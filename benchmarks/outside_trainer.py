@@ -20,7 +20,7 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 import jaxgames
 from jaxgames.adapters import gymnasium_env, sb3_env
 from jaxgames.api.training import learner
-from jaxgames.learn.training import Training
+from jaxgames.learn.runs.training import Training
 
 ENV, OPPONENT = jaxgames.make("ghostbusters"), "chase_total"
 TEST_GAMES, TEST_SEED = 512, 2027

@@ -14,7 +14,7 @@ from jaxgames.arena import game as arena
 from jaxgames.bench import searching, stepping
 from jaxgames.bench.scene import keys, our_scene
 from jaxgames.bench.timing import Stopwatch, Work
-from jaxgames.core.batching import game_by_game
+from jaxgames.ops.batching import update_where
 
 GAMES, TREES = 1024, 256
 
@@ -67,7 +67,7 @@ def guct_ticks(games: int = 2) -> Work:
     """The ticks that the default team simulates in 60 real ones, from well into a game."""
     env = jaxgames.make("ms_pacman")
     agents = jaxgames.agent(env, "pacman", "cautious"), jaxgames.agent(env, "ghosts", "guct")
-    stretch = partial(game_by_game, jnp.bool_(True), partial(arena.play_rounds, env, 60))
+    stretch = partial(update_where, jnp.bool_(True), partial(arena.play_rounds, env, 60))
     play = jax.jit(jax.vmap(lambda game: stretch(game, agents)))
     under_way = jax.vmap(partial(arena.begin, env, agents, jnp.uint32(0)))(jnp.arange(games))
     for _ in range(4):

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from jaxgames.arena.result import MatchResult
     from jaxgames.core.agent import Agent, Analysis
     from jaxgames.core.encoding import Encoding
-    from jaxgames.core.env import ActionSpec, Env, TimeStep, View
+    from jaxgames.core.env import Env
+    from jaxgames.core.game import ActionSpec, TimeStep, View
     from jaxgames.learn.config import Config
     from jaxgames.registry import games, make, register
 
@@ -54,7 +55,8 @@ _HOMES = {
     "arena.result": ("MatchResult",),
     "core.agent": ("Agent", "Analysis"),
     "core.encoding": ("Encoding",),
-    "core.env": ("ActionSpec", "Env", "TimeStep", "View"),
+    "core.env": ("Env",),
+    "core.game": ("ActionSpec", "TimeStep", "View"),
     "learn.config": ("Config",),
     "registry": ("games", "make", "register"),
 }

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 from jaxgames.core.agent import Agent, RandomAgent
 from jaxgames.core.env import Env
 from jaxgames.core.options import build, one_of
-from jaxgames.ghostbusters import players as ghostbusters
+from jaxgames.ghostbusters.agents import scripted as ghostbusters
+from jaxgames.ghostbusters.agents.search import BustersSearch, GhostSearch
 from jaxgames.ghostbusters.env import Ghostbusters, ScotlandYard
-from jaxgames.ghostbusters.search import BustersSearch, GhostSearch
-from jaxgames.pacman import players as pacman
-from jaxgames.pacman.cautious import Cautious
+from jaxgames.pacman.agents import scripted as pacman
+from jaxgames.pacman.agents.cautious import Cautious
+from jaxgames.pacman.agents.guct.team import Guct
+from jaxgames.pacman.agents.search import PacmanSearch, TeamSearch
 from jaxgames.pacman.env import MsPacMan
-from jaxgames.pacman.guct.team import Guct
-from jaxgames.pacman.search import PacmanSearch, TeamSearch
 from jaxgames.search.agent import Search
 
 Factories = Mapping[str, Callable[..., Any]]  # by name; each takes the env, the side and options
@@ -25,7 +25,7 @@ FOR_ANY_GAME: Factories = {"random": RandomAgent, "mcts": Search}
 class Entry(NamedTuple):
     """What `register` was given for a game."""
 
-    factory: Callable[..., Env[Any]]
+    factory: Callable[..., Env]
     agents: Mapping[str, Factories]
     scripted: Mapping[str, Sequence[str]]
 
@@ -37,7 +37,7 @@ _OUR_GAMES: set[str] = set()
 
 def register(
     name: str,
-    factory: Callable[..., Env[Any]],
+    factory: Callable[..., Env],
     agents: Mapping[str, Factories] | None = None,
     scripted: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
@@ -68,7 +68,7 @@ def games() -> list[str]:
     return list(_GAMES)
 
 
-def make(name: str, /, **options: Any) -> Env[Any]:
+def make(name: str, /, **options: Any) -> Env:
     """The env of a game, with any options of its rules."""
     entry = _GAMES[one_of("game", name, _GAMES)]
     env = build(name, entry.factory, options=options)
@@ -78,7 +78,7 @@ def make(name: str, /, **options: Any) -> Env[Any]:
     return env
 
 
-def agents_of(env: Env[Any], side: str) -> Factories:
+def agents_of(env: Env, side: str) -> Factories:
     """Return a side's agents by name. On another map, `dqn` is there to say why it cannot play."""
     env.side_index(side)
     found: dict[str, Callable[..., Any]] = {}
@@ -88,13 +88,13 @@ def agents_of(env: Env[Any], side: str) -> Factories:
     return {name: agent for name, agent in found.items() if shipped or agent is not trained}
 
 
-def playable(env: Env[Any], side: str) -> Factories:
+def playable(env: Env, side: str) -> Factories:
     """Return the agents to list for a side: those that can play this game on this map."""
     agents = agents_of(env, side).items()
     return {name: agent for name, agent in agents if agent is not trained or _has_our_map(env)}
 
 
-def scripted(env: Env[Any], side: str) -> list[str]:
+def scripted(env: Env, side: str) -> list[str]:
     """Return the names of a side's scripted agents, the best first, as `register` was told.
 
     If it was told nothing for a side, that side's agent classes with no `analyse` follow `random`.
@@ -113,29 +113,29 @@ def scripted(env: Env[Any], side: str) -> list[str]:
     return list(dict.fromkeys([*declared, "random", *undeclared]))
 
 
-def is_trained(env: Env[Any]) -> bool:
+def is_trained(env: Env) -> bool:
     """Return whether the library's `dqn` can play both sides of this game, on this map."""
     return all(playable(env, side).get("dqn") is trained for side in env.sides)
 
 
-def trained(env: Env[Any], side: str) -> Agent:
+def trained(env: Env, side: str) -> Agent:
     """The Q-network that comes with the library, trained by self-play."""
     from jaxgames.learn import weights
 
     return weights.load(env, side, _shipped_weights(env, side))
 
 
-def _lineage(env: Env[Any]) -> Iterator[Entry]:
+def _lineage(env: Env) -> Iterator[Entry]:
     """Yield the entries of an env's class and then of its parents, whose agents it shares."""
     for kind in type(env).__mro__:
         yield from (entry for name, entry in _GAMES.items() if _CLASSES[name] is kind)
 
 
-def _shipped_weights(env: Env[Any], side: str) -> Path:
+def _shipped_weights(env: Env, side: str) -> Path:
     return Path(__file__).parent / "trained" / f"{env.name}-{side}.safetensors"
 
 
-def _has_our_map(env: Env[Any]) -> bool:
+def _has_our_map(env: Env) -> bool:
     return make(env.name).weights_need() == env.weights_need()
 
 

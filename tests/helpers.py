@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxgames.core import randomness
+from jaxgames.ops import randomness
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
@@ -33,7 +33,7 @@ def row(tree, index):
 
 
 def random_action(env, state, key):
-    return randomness.choose(randomness.word(key), env.legal_actions(state))
+    return randomness.choose(randomness.bits(key), env.legal_actions(state))
 
 
 @functools.cache

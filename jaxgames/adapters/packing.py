@@ -7,7 +7,7 @@ much as the step. So the leaves of a state are packed into one array for each ty
 import contextlib
 import math
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -15,8 +15,8 @@ import numpy as np
 from jax.typing import DTypeLike
 from numpy.typing import NDArray
 
-from jaxgames.core import randomness
-from jaxgames.core.batching import in_one_kernel
+from jaxgames.ops import randomness
+from jaxgames.ops.fusion import fuse
 
 S = TypeVar("S")
 Shown = TypeVar("Shown")
@@ -39,7 +39,7 @@ def next_keys(data: jax.Array) -> tuple[jax.Array, jax.Array]:
     return randomness.fold(key, 0), jax.random.key_data(randomness.fold(key, 1))
 
 
-class PackedGames(Generic[S, Shown]):
+class PackedGames[S, Shown]:
     """The compiled functions of one game, or with `games`, of a batch. They keep no state.
 
     `reset(key_data)` and `step(state, *inputs)` are written for one game. Each returns the new
@@ -66,7 +66,7 @@ class PackedGames(Generic[S, Shown]):
 
             if games is not None:
                 return self._jit(jax.vmap(packing))
-            return self._jit(in_one_kernel(packing) if fusable else packing)
+            return self._jit(fuse(packing) if fusable else packing)
 
         self.reset: Callable[[KeyData], tuple[Packed, Shown]] = compiled(reset)
         self.step: Callable[..., tuple[Packed, Shown]] = compiled(

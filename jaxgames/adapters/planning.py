@@ -10,8 +10,9 @@ import mctx
 import numpy as np
 
 from jaxgames.adapters.setup import versus_of
-from jaxgames.core import randomness
-from jaxgames.core.env import View
+from jaxgames.core.game import View
+from jaxgames.ops import randomness
+from jaxgames.ops.types import PRNGKey
 from jaxgames.wrappers import Versus
 
 _FORBIDDEN = -1e9  # the logit of an illegal move; mctx knows masks at the root alone
@@ -37,10 +38,10 @@ class MctxFunctions:
         seats = math.prod(self._spec.shape)
         self._moves = np.indices([self._spec.moves] * seats, np.int32).reshape(seats, -1).T
 
-    def root(self, params: Any, key: jax.Array, views: View[Any]) -> Any:
+    def root(self, params: Any, key: PRNGKey, views: View) -> Any:
         """The `RootFnOutput` for the side's views."""
 
-        def one(view: View[Any], key: jax.Array) -> Any:
+        def one(view: View, key: PRNGKey) -> Any:
             state = self.env.env.sample_state(view, randomness.fold(key, 0))
             game = self.env.joining(state, randomness.fold(key, 1))
             logits, value = self._judge(params, game)
@@ -48,10 +49,10 @@ class MctxFunctions:
 
         return jax.vmap(one)(views, _keys(key, _ROOT, len(jax.tree.leaves(views)[0])))
 
-    def recurrent(self, params: Any, key: jax.Array, actions: jax.Array, games: Versus) -> Any:
+    def recurrent(self, params: Any, key: PRNGKey, actions: jax.Array, games: Versus) -> Any:
         """The `recurrent_fn`: the side's move, and the opponent's replies."""
 
-        def one(game: Versus, action: jax.Array, key: jax.Array) -> Any:
+        def one(game: Versus, action: jax.Array, key: PRNGKey) -> Any:
             game, step = self.env.step(game, self.action(action), key)
             logits, value = self._judge(params, game)
             discount = game.weight * self.env.discount * ~(step.terminated | step.truncated)
@@ -62,7 +63,7 @@ class MctxFunctions:
 
         return jax.vmap(one)(games, actions, _keys(key, _RECURRENT, len(actions)))
 
-    def invalid_actions(self, views: View[Any]) -> jax.Array:
+    def invalid_actions(self, views: View) -> jax.Array:
         """True for the illegal ones, as mctx wants it."""
         return jax.vmap(lambda view: ~self._joint(self.env.legal_actions(view)).all(axis=1))(views)
 
@@ -84,6 +85,6 @@ class MctxFunctions:
         return by_move.reshape(-1, self._spec.moves)[np.arange(self._moves.shape[1]), self._moves]
 
 
-def _keys(key: jax.Array, use: int, count: int) -> jax.Array:
+def _keys(key: PRNGKey, use: int, count: int) -> jax.Array:
     """Return a key for each game, unrelated to those that the caller splits from the same key."""
     return jax.random.split(randomness.fold(key, use), count)

@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 from jaxgames.adapters.packing import KeyData, Packed, PackedGames, next_keys
 from jaxgames.adapters.setup import Game, env_of
 from jaxgames.adapters.spaces import Array, observation_box, render_metadata
-from jaxgames.core.control import when
 from jaxgames.core.encoding import as_vector
-from jaxgames.core.env import ActionSpec, Env, View
+from jaxgames.core.env import Env
+from jaxgames.core.game import ActionSpec, View
+from jaxgames.ops.control import when
+from jaxgames.ops.types import PRNGKey
 
 _NUMBERS = 6  # the mover's side and its number there, two rewards, terminated and truncated
 _STATE_ENCODING = "vector"
@@ -49,7 +51,7 @@ class Output(NamedTuple):
 
 class _Game(NamedTuple):
     state: Any
-    key: jax.Array  # uint32[2]
+    key: PRNGKey  # uint32[2]
 
 
 _Shown = tuple[list[jax.Array], jax.Array]  # observations, and `_NUMBERS` joined to both masks
@@ -63,7 +65,7 @@ def players_program(game: Game, encoding: str | None, options: dict[str, Any]) -
 class PlayersProgram:
     """The compiled functions of one game."""
 
-    def __init__(self, env: Env[Any], encoding: str | None) -> None:
+    def __init__(self, env: Env, encoding: str | None) -> None:
         self._env, self._encoding = env, env.encoding_name(encoding)
         self._specs = [env.action_spec(side) for side in env.sides]
         fusable = env.fusable and env.encodings[self._encoding].fusable
@@ -158,7 +160,7 @@ class PlayersProgram:
         numbers = as_vector([*mover, *outcome, *map(env.legal_actions, views)])
         return [self._if_asked(view, side == index) for index, view in enumerate(views)], numbers
 
-    def _if_asked(self, view: View[Any], on_turn: jax.Array) -> jax.Array:
+    def _if_asked(self, view: View, on_turn: jax.Array) -> jax.Array:
         """Return a side's observation or, while it waits for its turn, zeros."""
         observe = partial(self._env.observe, encoding=self._encoding)
         if self._env.simultaneous:

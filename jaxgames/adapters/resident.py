@@ -4,7 +4,7 @@ import contextlib
 import pickle
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Generic, Protocol, Self, TypeVar, cast
+from typing import Any, Protocol, Self, TypeVar, cast
 
 import cloudpickle
 import jax
@@ -13,7 +13,7 @@ import numpy as np
 from jaxgames import registry
 from jaxgames.adapters import forks
 from jaxgames.adapters.packing import Packed, device_for
-from jaxgames.core.gpu_memory import allocate_on_demand
+from jaxgames.ops.gpu_memory import allocate_on_demand
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ class Program(Protocol):
 P = TypeVar("P", bound=Program)
 
 
-class Resident(Generic[P]):
+class Resident[P: Program]:
     """The program that `recipe` makes for one game or a batch of `games`, and their state.
 
     A deep copy shares the compiled program. A pickle holds its recipe, and compiles on first use.
@@ -82,13 +82,13 @@ def _from_pickle(recipe: bytes) -> Any:
     return pickle.loads(recipe)()
 
 
-def _with_games(games: dict[str, registry.Entry], recipe: Callable[[], P]) -> P:
+def _with_games[P: Program](games: dict[str, registry.Entry], recipe: Callable[[], P]) -> P:
     for name, entry in games.items():
         registry.register(name, *entry)
     return recipe()
 
 
-def started(value: T | None) -> T:
+def started[T](value: T | None) -> T:
     """Return the value, or raise a RuntimeError if there is none before the first `reset`."""
     if value is None:
         raise RuntimeError("call reset first")

@@ -9,11 +9,11 @@ from jaxgames.core.env import Env
 from jaxgames.registry import make, scripted
 from jaxgames.wrappers import VersusOpponent
 
-Game = str | Env[Any]
+Game = str | Env
 Opponent = str | os.PathLike[str] | Agent | None  # or any object with `init` and `act`
 
 
-def env_of(game: Game, options: dict[str, Any]) -> Env[Any]:
+def env_of(game: Game, options: dict[str, Any]) -> Env:
     """Return the env of a name and its options, or the env itself."""
     if isinstance(game, str):
         return make(game, **options)

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from jaxgames.adapters.packing import KeyData, Packed, PackedGames, next_keys
 from jaxgames.adapters.setup import Game, Opponent, versus_of
 from jaxgames.adapters.spaces import Array, observation_box, render_metadata
-from jaxgames.core.control import select
 from jaxgames.core.encoding import as_vector
-from jaxgames.core.env import ActionSpec
+from jaxgames.core.game import ActionSpec
+from jaxgames.ops.control import select
+from jaxgames.ops.types import PRNGKey
 from jaxgames.wrappers import Versus, VersusOpponent
 from jaxgames.wrappers.episodes import renewed
 
@@ -45,7 +46,7 @@ class Output(NamedTuple):
 
 class _Game(NamedTuple):
     state: Versus
-    key: jax.Array  # uint32[2]
+    key: PRNGKey  # uint32[2]
 
 
 _Shown = tuple[jax.Array, jax.Array]  # the observation, and the outcome joined to the mask

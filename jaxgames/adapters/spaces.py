@@ -14,7 +14,7 @@ Array = NDArray[Any]
 RENDER_MODES = ["rgb_array"]
 
 
-def observation_box(env: Env[Any], side: str, encoding: str) -> spaces.Box:
+def observation_box(env: Env, side: str, encoding: str) -> spaces.Box:
     """Return the space of a side's observation, with the bounds that its encoding declares.
 
     An encoding that declares none is bounded by its type alone.
@@ -38,7 +38,7 @@ def observation_box(env: Env[Any], side: str, encoding: str) -> spaces.Box:
     return spaces.Box(low, high, spec.shape, spec.dtype)
 
 
-def render_metadata(env: Env[Any]) -> dict[str, Any]:
+def render_metadata(env: Env) -> dict[str, Any]:
     """Return the render modes and the game's frame rate, as `metadata` lists them."""
     return {"render_modes": RENDER_MODES, "render_fps": 1 / env.seconds_a_step}
 

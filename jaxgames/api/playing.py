@@ -10,15 +10,15 @@ from jaxgames.arena.result import MatchResult
 from jaxgames.arena.tournament import Tournament, play_tournament
 from jaxgames.core.agent import Agent, as_agent
 from jaxgames.core.env import Env
-from jaxgames.core.gpu_memory import allocate_on_demand
 from jaxgames.core.options import build, one_of
+from jaxgames.ops.gpu_memory import allocate_on_demand
 from jaxgames.registry import agents_of, is_trained, playable, scripted
 from jaxgames.search.guided import GuidedSearch
 
 Name = str | os.PathLike[str]
 
 
-def agent(env: Env[Any], side: str, name: Name, /, **options: Any) -> Agent:
+def agent(env: Env, side: str, name: Name, /, **options: Any) -> Agent:
     """An agent for one side, from its name, a run folder or a weights file.
 
     Given `weights`, a trained agent, `mcts` uses those in place of rollouts. Its `model` of the
@@ -43,7 +43,7 @@ def agent(env: Env[Any], side: str, name: Name, /, **options: Any) -> Agent:
 
 
 def match(
-    env: Env[Any],
+    env: Env,
     agent0: Any,
     agent1: Any,
     games: int = 1024,
@@ -63,7 +63,7 @@ def match(
 
 
 def tournament(
-    env: Env[Any],
+    env: Env,
     agents0: Sequence[Name] | Mapping[str, Any],
     agents1: Sequence[Name] | Mapping[str, Any],
     games: int = 32,
@@ -89,7 +89,7 @@ def tournament(
     return play_tournament(env, rows, columns, games, seed, as_folder(out), progress, device)
 
 
-def resolved(env: Env[Any], side: str, player: Any) -> Agent:
+def resolved(env: Env, side: str, player: Any) -> Agent:
     """An agent, from itself or its name."""
     is_name = isinstance(player, str | os.PathLike)
     return agent(env, side, player) if is_name else as_agent(env, side, player)
@@ -100,7 +100,7 @@ def as_folder(out: Name | None) -> Path | None:
     return None if out is None else Path(out).expanduser()
 
 
-def checked_env(env: Any) -> Env[Any]:
+def checked_env(env: Any) -> Env:
     """The env, or a ValueError if it is none."""
     if not isinstance(env, Env):
         raise ValueError(f"expected an env from jaxgames.make, with no wrapper, got {env!r}")

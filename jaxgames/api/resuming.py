@@ -4,22 +4,23 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from jaxgames.api.playing import agent, resolved
 from jaxgames.core.agent import Agent
-from jaxgames.core.compare import differences, with_stored_defaults
-from jaxgames.core.describe import describe, describe_defaults
 from jaxgames.core.env import Env
-from jaxgames.core.formats import Record
 from jaxgames.core.options import options_of
-from jaxgames.ghostbusters.board import load_board
+from jaxgames.ghostbusters.board.tables import load_board
 from jaxgames.ghostbusters.env import Ghostbusters
-from jaxgames.learn import hosts, weights
+from jaxgames.io.compare import differences, with_stored_defaults
+from jaxgames.io.describe import describe, describe_defaults
+from jaxgames.io.formats import Record
+from jaxgames.learn import weights
 from jaxgames.learn.agent import QAgent
-from jaxgames.learn.folder import CONFIG, parse_config
 from jaxgames.learn.networks import MLP
-from jaxgames.learn.store import opponent_file
+from jaxgames.learn.runs import hosts
+from jaxgames.learn.runs.folder import CONFIG, parse_config
+from jaxgames.learn.runs.store import opponent_file
 from jaxgames.registry import agents_of
 
 
@@ -36,7 +37,7 @@ class StoredRun:
         content = hosts.read_on_first_host(folder / CONFIG)
         return None if content is None else cls(folder, parse_config(folder / CONFIG, content))
 
-    def env(self, given: Env[Any]) -> Env[Any]:
+    def env(self, given: Env) -> Env:
         """Return the env that the run was started with, where its map file now reads otherwise."""
         stored = self.record["game_options"]
         kept = upgrade_game_options(given, stored)
@@ -45,7 +46,7 @@ class StoredRun:
             return replace(given, board=kept["board"]) if reads_as_given else given
         return given
 
-    def opponents(self, env: Env[Any], side: str) -> list[Agent] | None:
+    def opponents(self, env: Env, side: str) -> list[Agent] | None:
         """Make the opponents again, each as often as its share. None if one is a user's object."""
         try:
             made = [self._remake(env, side, described) for described in self.record["opponents"]]
@@ -54,7 +55,7 @@ class StoredRun:
         shares = self.record["shares"] or [1] * len(made)
         return [each for each, share in zip(made, shares, strict=True) for _ in range(share)]
 
-    def as_stored(self, env: Env[Any], side: str, players: Sequence[object]) -> list[Agent]:
+    def as_stored(self, env: Env, side: str, players: Sequence[object]) -> list[Agent]:
         """Resolve distinct opponents, with the stored value of each option that is not given."""
         agents = [resolved(env, side, player) for player in players]
         for index, described in enumerate(self.record["opponents"][: len(agents)]):
@@ -73,7 +74,7 @@ class StoredRun:
             if found := differences(described, {name: options[name] for name in plain}):
                 raise ValueError(f"cannot resume {self.folder}: the opponent's {'; '.join(found)}")
 
-    def _remake(self, env: Env[Any], side: str, described: Record) -> Agent:
+    def _remake(self, env: Env, side: str, described: Record) -> Agent:
         """Make an agent from its description, or raise a LookupError if that is not enough."""
         if described["class"] == QAgent.__name__:
             return self._trained(env, side, described)
@@ -89,7 +90,7 @@ class StoredRun:
                 return agent(env, side, name, **_options(factory, described))
         raise LookupError(described["class"])
 
-    def _trained(self, env: Env[Any], side: str, described: Record) -> Agent:
+    def _trained(self, env: Env, side: str, described: Record) -> Agent:
         """Load the run's own copy of a trained opponent, or the library's if that is the same."""
         file = opponent_file(self.folder, described)
         if "design" not in described["network"]:  # a user's module, which no file holds
@@ -114,7 +115,7 @@ class StoredRun:
         return trained
 
 
-def upgrade_game_options(env: Env[Any], stored: Record) -> Record:
+def upgrade_game_options(env: Env, stored: Record) -> Record:
     """Return a run's game options as they would be stored today, with newer ones at default."""
     return env.upgrade_options(describe_defaults(env) | stored)
 

@@ -12,12 +12,12 @@ import jax
 from jaxgames.api.playing import Name, agent, as_folder, checked_env, resolved
 from jaxgames.arena.match import play_match
 from jaxgames.core.agent import Agent
-from jaxgames.core.devices import TooLargeError
 from jaxgames.core.env import Env
-from jaxgames.core.files import check_local
-from jaxgames.learn import sizes
+from jaxgames.io.files import check_local
 from jaxgames.learn.config import Config
-from jaxgames.learn.settings import Settings, check_all_apply, for_new_run, for_resumed_run
+from jaxgames.learn.runs import sizes
+from jaxgames.learn.runs.settings import Settings, check_all_apply, for_new_run, for_resumed_run
+from jaxgames.ops.devices import TooLargeError
 from jaxgames.registry import scripted
 
 if TYPE_CHECKING:
@@ -25,12 +25,12 @@ if TYPE_CHECKING:
 
     from jaxgames.api.resuming import StoredRun
     from jaxgames.learn.agent import QAgent
-    from jaxgames.learn.dqn import DQN
-    from jaxgames.learn.training import Run
+    from jaxgames.learn.algorithms.dqn import DQN
+    from jaxgames.learn.runs.training import Run
 
 
 def train(
-    env: Env[Any],
+    env: Env,
     side: str,
     opponent: Any = None,
     *,
@@ -62,7 +62,7 @@ def train(
 
 
 def self_play(
-    env: Env[Any],
+    env: Env,
     *,
     sides: Mapping[str, Settings] | None = None,
     out: Name | None = None,
@@ -85,12 +85,12 @@ def self_play(
     return dict(zip(env.sides, _run(learners, folder, resume, progress), strict=True))
 
 
-def learner(env: Env[Any], side: str, opponent: Any, **settings: Any) -> "DQN":
+def learner(env: Env, side: str, opponent: Any, **settings: Any) -> "DQN":
     """Return the learner that `train` runs for a new run."""
     return _learner(env, side, {"opponent": opponent, **settings}, _Context())
 
 
-def rivals(env: Env[Any], sides: Mapping[str, Settings], settings: Settings) -> list["DQN"]:
+def rivals(env: Env, sides: Mapping[str, Settings], settings: Settings) -> list["DQN"]:
     """Return the two learners that `self_play` runs for a new run."""
     return _rivals(env, sides, settings, [_Context(), _Context()])
 
@@ -119,7 +119,7 @@ class _Side(NamedTuple):
     preset: str
 
     def learner(self, rival: "QAgent | None" = None) -> "DQN":
-        from jaxgames.learn.dqn import DQN
+        from jaxgames.learn.algorithms.dqn import DQN
 
         dqn = DQN.against(self.agent, self.opponents, self.config, rival)
         return replace(dqn, preset=self.preset)
@@ -130,13 +130,13 @@ def _run(
 ) -> list["Run"]:
     """Train, with smaller automatic sizes for as long as the device cannot hold them."""
     from jaxgames.api.resuming import upgrade_game_options
-    from jaxgames.learn import run
+    from jaxgames.learn.runs import loop
 
     tried = learners(None)
     upgrade = partial(upgrade_game_options, tried[0].agent.env)
     while True:
         try:
-            return run.train(tried, evaluate, upgrade, out, resume, progress)
+            return loop.train(tried, evaluate, upgrade, out, resume, progress)
         except TooLargeError:  # raised before anything is written
             games = [dqn.config.games for dqn in tried]
             tried = learners(max(games) - 1)
@@ -153,12 +153,12 @@ def _stored_run(folder: Path | None, resume: bool) -> "StoredRun | None":
     return StoredRun.find(folder) if resume else None
 
 
-def _learner(env: Env[Any], side: str, given: Settings, context: _Context) -> "DQN":
+def _learner(env: Env, side: str, given: Settings, context: _Context) -> "DQN":
     return _resolve(checked_env(env), side, context, False, **given).learner()
 
 
 def _rivals(
-    env: Env[Any], sides: Mapping[str, Settings], settings: Settings, contexts: list[_Context]
+    env: Env, sides: Mapping[str, Settings], settings: Settings, contexts: list[_Context]
 ) -> list["DQN"]:
     for side in sides:
         checked_env(env).side_index(side)
@@ -172,7 +172,7 @@ def _rivals(
 
 
 def _resolve(
-    env: Env[Any],
+    env: Env,
     side: str,
     context: _Context,
     is_self_play: bool,
@@ -228,7 +228,7 @@ def _unused(network: "nn.Module | None", is_self_play: bool, has_folder: bool) -
     return unused
 
 
-def _opponents(env: Env[Any], side: str, given: Any, stored: "StoredRun | None") -> list[Agent]:
+def _opponents(env: Env, side: str, given: Any, stored: "StoredRun | None") -> list[Agent]:
     players = given if isinstance(given, list | tuple) else [given]
     if not players:
         raise ValueError("training needs at least one opponent")

@@ -8,9 +8,9 @@ from jaxgames.arena import recording
 from jaxgames.arena.live import LiveGame
 from jaxgames.arena.match import MOST_GAMES, checked, play_one
 from jaxgames.core.env import Env
-from jaxgames.core.gpu_memory import allocate_on_demand
 from jaxgames.core.options import extra, whole_number
 from jaxgames.ghostbusters.env import Ghostbusters
+from jaxgames.ops.gpu_memory import allocate_on_demand
 from jaxgames.registry import make
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def record(
-    env: Env[Any],
+    env: Env,
     agent0: Any,
     agent1: Any,
     seed: int = 0,
@@ -42,20 +42,20 @@ def load_recording(path: Name) -> recording.Recording:
 
 
 def grid(
-    env: Env[Any],
+    env: Env,
     states: Any,
     side: str | None = None,
     columns: int | None = None,
     width: int = 1200,
 ) -> "Image":
     """One picture of all the games of a batch; with a side, of what that side knows."""
-    from jaxgames.arena import replay
+    from jaxgames.viz import film
 
-    return replay.grid(env, states, side, columns, width)
+    return film.grid(env, states, side, columns, width)
 
 
 def widget(
-    env: Env[Any], side: str, opponent: Any, seed: int | None = None, device: str = "auto"
+    env: Env, side: str, opponent: Any, seed: int | None = None, device: str = "auto"
 ) -> "BoardWidget":
     """A game of Ghostbusters against an agent, to play in a notebook by clicking on the map."""
     if not isinstance(env, Ghostbusters):

@@ -15,8 +15,10 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxgames.core.agent import Agent
-from jaxgames.core.env import View, as_action
+from jaxgames.core.agent import Agent, Memory
+from jaxgames.core.arguments import as_action
+from jaxgames.core.game import View
+from jaxgames.ops.types import PRNGKey
 
 IN_MEMORY = 2**26  # bytes; a longer log moves to a temporary file
 
@@ -35,12 +37,12 @@ class Noting(Agent):
     weights: Agent
     turns: int  # the most between two collections
 
-    def init(self, key: jax.Array) -> tuple[Any, Notes]:
+    def init(self, key: PRNGKey) -> tuple[Any, Notes]:
         spec = self.env.action_spec(self.side)
         blank = jnp.zeros((self.turns, *spec.shape), np.min_scalar_type(-spec.moves - 1))
         return self.weights.init(key), Notes(blank, jnp.int32(0))
 
-    def act(self, memory: Any, view: View[Any], key: jax.Array) -> tuple[Any, jax.Array]:
+    def act(self, memory: Memory, view: View, key: PRNGKey) -> tuple[Any, jax.Array]:
         (own, action), (actions, count) = self.weights.act(memory[0], view, key), memory[1]
         action = as_action(action, actions.shape[1:])
         is_next = np.arange(self.turns).reshape(-1, *[1] * action.ndim) == count
@@ -54,10 +56,10 @@ class Repeating(Agent):
 
     weights: NDArray[np.int32]
 
-    def init(self, key: jax.Array) -> jax.Array:
+    def init(self, key: PRNGKey) -> jax.Array:
         return jnp.int32(0)
 
-    def act(self, memory: Any, view: View[Any], key: jax.Array) -> tuple[Any, jax.Array]:
+    def act(self, memory: Memory, view: View, key: PRNGKey) -> tuple[Any, jax.Array]:
         return memory + 1, jnp.asarray(self.weights)[memory]
 
 

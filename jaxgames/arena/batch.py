@@ -18,11 +18,13 @@ from numpy.typing import NDArray
 from jaxgames.arena.action_log import Notes, Noting
 from jaxgames.arena.game import Agents, Game, begin, is_over, play_rounds, play_step
 from jaxgames.arena.placement import Placement, effort_a_round, most_rounds
-from jaxgames.core.agent import Agent, Searcher
-from jaxgames.core.batching import game_by_game
-from jaxgames.core.control import repeat, select
-from jaxgames.core.devices import GAMES
-from jaxgames.core.env import Env, View
+from jaxgames.core.agent import Agent, Memory, Searcher
+from jaxgames.core.env import Env
+from jaxgames.core.game import View
+from jaxgames.ops.batching import update_where
+from jaxgames.ops.control import repeat, select
+from jaxgames.ops.devices import GAMES
+from jaxgames.ops.types import PRNGKey
 
 EMPTY = -1  # the number of the game in a slot that holds none
 COSTLY = 2000  # a round with so much `effort` is a block by itself
@@ -53,7 +55,7 @@ class Report(NamedTuple):
     notes: tuple[Notes | None, ...]  # for each side that is logged, with an axis of blocks
 
 
-def schedule_for(env: Env[Any], agents: Agents, placement: Placement) -> Schedule:
+def schedule_for(env: Env, agents: Agents, placement: Placement) -> Schedule:
     """Return the schedule that suits these agents on these devices."""
     chunk = min(256, max(4, most_rounds(env) // 8))  # rounds
     short = max(1, SHORT_BLOCK // sum(env.turns_in_a_row or [1]))
@@ -70,7 +72,7 @@ def schedule_for(env: Env[Any], agents: Agents, placement: Placement) -> Schedul
     return Schedule(SHORT_BLOCK if to_decisions else 1, 4, False, to_decisions)
 
 
-def noting(env: Env[Any], agents: Agents, schedule: Schedule) -> Agents:
+def noting(env: Env, agents: Agents, schedule: Schedule) -> Agents:
     """Return the agents, with those that might play otherwise another time noting their actions."""
 
     def wrapped(side: int) -> Agent:
@@ -83,7 +85,7 @@ def noting(env: Env[Any], agents: Agents, schedule: Schedule) -> Agents:
 
 @partial(jax.jit, static_argnames="mesh", donate_argnames="batch")
 def fill(
-    env: Env[Any],
+    env: Env,
     mesh: Mesh,
     agents: Agents,
     seed: jax.Array,
@@ -115,7 +117,7 @@ def without_notes(agents: Agents, batch: Game) -> Game:
 
 @partial(jax.jit, static_argnames="mesh", donate_argnames="batch")
 def play(
-    env: Env[Any],
+    env: Env,
     mesh: Mesh,
     schedule: Schedule,
     agents: Agents,
@@ -155,12 +157,10 @@ def play(
     return played
 
 
-def _play_block(
-    env: Env[Any], schedule: Schedule, agents: Agents, game: Game, live: jax.Array
-) -> Game:
+def _play_block(env: Env, schedule: Schedule, agents: Agents, game: Game, live: jax.Array) -> Game:
     rounds = partial(play_rounds, env, schedule.rounds)
     if schedule.one_by_one:
-        return game_by_game(live, rounds, game, agents)
+        return update_where(live, rounds, game, agents)
     if not schedule.to_decisions:
         return rounds(game, agents)
 
@@ -192,7 +192,7 @@ class _WithoutSearch(Agent):
 
     weights: Searcher
 
-    def act(self, memory: Any, view: View[Any], key: jax.Array) -> tuple[Any, jax.Array]:
+    def act(self, memory: Memory, view: View, key: PRNGKey) -> tuple[Any, jax.Array]:
         return memory, self.weights.without_search(view)
 
 

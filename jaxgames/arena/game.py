@@ -7,10 +7,11 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from jaxgames.core import randomness
 from jaxgames.core.agent import Agent, ask
-from jaxgames.core.control import repeat
 from jaxgames.core.env import Env
+from jaxgames.ops import randomness
+from jaxgames.ops.control import repeat
+from jaxgames.ops.types import PRNGKey
 
 Agents = tuple[Agent, Agent]
 
@@ -20,7 +21,7 @@ class Game(NamedTuple):
 
     state: Any
     memories: tuple[Any, Any]
-    key: jax.Array  # uint32[2]
+    key: PRNGKey  # uint32[2]
     steps: jax.Array  # int32[]
     truncated: jax.Array  # bool[]
     illegal: jax.Array  # bool[2] the sides that were asked for an action that was refused
@@ -33,7 +34,7 @@ class Move(NamedTuple):
     chance: Any
 
 
-def begin(env: Env[Any], agents: Agents, seed: ArrayLike, number: ArrayLike) -> Game:
+def begin(env: Env, agents: Agents, seed: ArrayLike, number: ArrayLike) -> Game:
     """Game `number` of the match with this seed."""
     key = jax.random.fold_in(jax.random.key(seed, impl="threefry2x32"), number)
     env_key, key0, key1, own_key = jax.random.split(key, 4)
@@ -47,13 +48,13 @@ def begin(env: Env[Any], agents: Agents, seed: ArrayLike, number: ArrayLike) -> 
     )
 
 
-def is_over(env: Env[Any], game: Game) -> jax.Array:
+def is_over(env: Env, game: Game) -> jax.Array:
     """Whether there is nothing more to play."""
     return env.done(game.state) | game.truncated | game.illegal[0] | game.illegal[1]
 
 
 def play_step(
-    env: Env[Any], game: Game, agents: Agents, asked: tuple[int, ...] = (0, 1)
+    env: Env, game: Game, agents: Agents, asked: tuple[int, ...] = (0, 1)
 ) -> tuple[Game, Move]:
     """One step, on which only the sides in `asked` may be to move."""
     game_key = jax.random.wrap_key_data(game.key, impl="threefry2x32")
@@ -78,7 +79,7 @@ def play_step(
     return after, move
 
 
-def play_rounds(env: Env[Any], rounds: int, game: Game, agents: Agents) -> Game:
+def play_rounds(env: Env, rounds: int, game: Game, agents: Agents) -> Game:
     """Play on for some rounds: a side's turns in a row and then the other's, or else one step."""
 
     def turns(side: int, most: int, game: Game, agents: Agents) -> Game:

@@ -13,28 +13,30 @@ from jaxgames.arena.game import Agents, Game, Move, begin, is_over, play_step
 from jaxgames.arena.match import checked
 from jaxgames.arena.placement import one_device
 from jaxgames.arena.recording import Recording
-from jaxgames.core.agent import Agent
-from jaxgames.core.env import Env, View
+from jaxgames.core.agent import Agent, Memory
+from jaxgames.core.env import Env
+from jaxgames.core.game import View
+from jaxgames.ops.types import PRNGKey
 
 
 @dataclass(frozen=True, eq=False)
 class _Told(Agent):
     weights: Any  # the action, which so compiles nothing when it changes
 
-    def act(self, memory: Any, view: View[Any], key: jax.Array) -> tuple[Any, jax.Array]:
+    def act(self, memory: Memory, view: View, key: PRNGKey) -> tuple[Any, jax.Array]:
         return memory, self.weights
 
 
 class LiveGame:
     """After `play`, it is the person's turn again or the game is over."""
 
-    view: View[Any]  # the person's, of NumPy arrays
+    view: View  # the person's, of NumPy arrays
     legal: Any  # the person's mask
     over: bool
     passed: list[Any]  # what the person knew after each of the opponent's latest steps
 
     def __init__(
-        self, env: Env[Any], side: str, opponent: Agent, seed: int | None, device: str = "auto"
+        self, env: Env, side: str, opponent: Agent, seed: int | None, device: str = "auto"
     ) -> None:
         seed = secrets.randbits(32) if seed is None else seed
         self.env, self.side, self.device = env, side, one_device(device)
@@ -94,9 +96,7 @@ _step = jax.jit(play_step)
 
 
 @partial(jax.jit, static_argnames="side")
-def _look(
-    env: Env[Any], side: str, game: Game
-) -> tuple[View[Any], jax.Array, jax.Array, jax.Array]:
+def _look(env: Env, side: str, game: Game) -> tuple[View, jax.Array, jax.Array, jax.Array]:
     view = env.view(game.state, side)
     asked = env.to_move(game.state)[env.side_index(side)] | env.simultaneous
     return view, env.legal_actions(view), is_over(env, game), asked

@@ -25,10 +25,10 @@ from jaxgames.arena.placement import Placement, check_device, place
 from jaxgames.arena.recording import Recording, record
 from jaxgames.arena.result import MatchResult
 from jaxgames.arena.stage import Stage, prepare
-from jaxgames.core.describe import seed_played
 from jaxgames.core.env import Env
 from jaxgames.core.options import LARGEST_SEED, whole_number
-from jaxgames.core.progress import Progress
+from jaxgames.io.describe import seed_played
+from jaxgames.io.progress import Progress
 
 T = TypeVar("T")
 
@@ -39,7 +39,7 @@ PATIENCE = 4  # mostly empty chunks that cost about as much as compiling for ano
 
 
 def play_match(
-    env: Env[Any],
+    env: Env,
     agents: Agents,
     games: int,
     seed: int,
@@ -67,7 +67,7 @@ def play_match(
 
 
 def play_one(
-    env: Env[Any],
+    env: Env,
     agents: Agents,
     seed: int,
     game: int,
@@ -87,7 +87,7 @@ def checked(games: int, seed: int) -> tuple[int, int]:
 
 
 def _recording(
-    env: Env[Any], agents: Agents, seed: int, logs: Sequence[ActionLog | None], game: int
+    env: Env, agents: Agents, seed: int, logs: Sequence[ActionLog | None], game: int
 ) -> Recording:
     """Go through a game with the logged actions. Another process's game is played again."""
     players = list(agents)
@@ -110,7 +110,7 @@ class _Match:
     """The games that are waiting, and the results so far."""
 
     def __init__(
-        self, env: Env[Any], agents: Agents, seed: int, numbers: Numbers, shown: bool, logged: bool
+        self, env: Env, agents: Agents, seed: int, numbers: Numbers, shown: bool, logged: bool
     ) -> None:
         self.env, self.agents, self.seed, self.numbers = env, agents, np.uint32(seed), numbers
         self.logs = [ActionLog() if logged and not a.repeatable else None for a in agents]

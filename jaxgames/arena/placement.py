@@ -6,9 +6,9 @@ import jax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxgames.arena.game import Agents
-from jaxgames.core.devices import cores, mesh_of
 from jaxgames.core.env import Env
 from jaxgames.core.options import one_of
+from jaxgames.ops.devices import cores, mesh_of
 
 DEVICES = ("auto", "cpu", "gpu")
 
@@ -49,7 +49,7 @@ class Placement(NamedTuple):
         return jax.device_put(tree, NamedSharding(self.mesh, PartitionSpec()))
 
 
-def place(env: Env[Any], agents: Agents, games: int, device: str) -> Placement:
+def place(env: Env, agents: Agents, games: int, device: str) -> Placement:
     """Return where to play so many games. For "auto", the size of the job decides."""
     fusable = env.fusable and agents[0].fusable and agents[1].fusable
     if check_device(device) == "auto":
@@ -73,18 +73,18 @@ def check_device(device: str) -> str:
     return device
 
 
-def effort_a_round(env: Env[Any], agents: Agents) -> int:
+def effort_a_round(env: Env, agents: Agents) -> int:
     """Return the agents' work in one round: each side's turns in a row, or else one step."""
     turns = [env.members(side) for side in env.sides] if env.turns_in_a_row else [1, 1]
     return sum(count * agent.effort for count, agent in zip(turns, agents, strict=True))
 
 
-def most_rounds(env: Env[Any]) -> int:
+def most_rounds(env: Env) -> int:
     """Return about how many rounds the longest game has."""
     return max(1, env.max_steps // sum(env.turns_in_a_row or [1]))
 
 
-def _suits_a_gpu(env: Env[Any], agents: Agents, games: int, cores: int) -> bool:
+def _suits_a_gpu(env: Env, agents: Agents, games: int, cores: int) -> bool:
     effort = games * min(most_rounds(env), TYPICAL_STEPS) * effort_a_round(env, agents)
     long_enough = effort * SECONDS_A_UNIT["cpu"] / cores > LEAST_CPU_SECONDS
     return long_enough and games > max(LEAST_GPU_GAMES, GAMES_A_CORE * cores)

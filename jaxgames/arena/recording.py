@@ -18,15 +18,15 @@ from numpy.typing import NDArray
 
 from jaxgames.arena.game import Agents, Game, Move, begin, is_over, play_step
 from jaxgames.arena.placement import one_device
-from jaxgames.core.control import select
-from jaxgames.core.describe import describe_options
 from jaxgames.core.env import Env
-from jaxgames.core.files import write_atomically
-from jaxgames.core.formats import Format, Record
 from jaxgames.core.options import build
+from jaxgames.io.describe import describe_options
+from jaxgames.io.files import write_atomically
+from jaxgames.io.formats import Format, Record
+from jaxgames.ops.control import select
 
 if TYPE_CHECKING:
-    from jaxgames.arena.replay import Replay
+    from jaxgames.viz.film import Replay
 
 FORMAT = Format(
     fields={
@@ -45,7 +45,7 @@ _STRETCH = 128  # steps in one compiled call
 class Recording:
     """A game that can be saved, stepped through and watched."""
 
-    env: Env[Any]
+    env: Env
     opening: Any  # as `env.opening` gives it
     actions: NDArray[np.int32]  # [step, ...]
     chances: NDArray[np.int32]  # [step, n]
@@ -71,7 +71,7 @@ class Recording:
         self, side: str | None = None, start: int = 0, stop: int | None = None, every: int = 1
     ) -> "Replay":
         """A film of some of the steps; with a side, of what that side knows."""
-        from jaxgames.arena.replay import Replay
+        from jaxgames.viz.film import Replay
 
         return Replay(self.env, self.states, side, slice(start, stop), every)
 
@@ -114,7 +114,7 @@ class Recording:
         return f"{self.replay(stop=shown + 1)._repr_html_()}<br>{len(self):,} steps{part}"
 
 
-def load(path: Path, make: Callable[..., Env[Any]]) -> Recording:
+def load(path: Path, make: Callable[..., Env]) -> Recording:
     """Read a recording, and check that it plays out to its stored score."""
     content = io.BytesIO(path.read_bytes())
     try:
@@ -138,7 +138,7 @@ def load(path: Path, make: Callable[..., Env[Any]]) -> Recording:
     return recording
 
 
-def _make_env(record: Record, make: Callable[..., Env[Any]]) -> Env[Any]:
+def _make_env(record: Record, make: Callable[..., Env]) -> Env:
     """Make a recording's env. A variant's class must be defined already: a file imports nothing."""
     game, variant, options = record["game"], record["variant"], record["game_options"]
     if variant is None:
@@ -155,19 +155,19 @@ def _make_env(record: Record, make: Callable[..., Env[Any]]) -> Env[Any]:
     return build(variant, kind, options=kind.upgrade_options(options))
 
 
-def _variant_name(kind: type[Env[Any]]) -> str | None:
+def _variant_name(kind: type[Env]) -> str | None:
     """Return the name of an env's class if the game's name does not tell it from its parent."""
     inherited = any(getattr(parent, "name", None) == kind.name for parent in kind.__bases__)
     return kind.__qualname__ if inherited else None
 
 
-def _subclasses(kind: type[Any]) -> Iterator[type[Env[Any]]]:
+def _subclasses(kind: type[Any]) -> Iterator[type[Env]]:
     for subclass in kind.__subclasses__():
         yield subclass
         yield from _subclasses(subclass)
 
 
-def record(env: Env[Any], agents: Agents, seed: int, number: int) -> Recording:
+def record(env: Env, agents: Agents, seed: int, number: int) -> Recording:
     """Go through game `number` of the match with this seed, on the CPU, and keep its moves."""
     with jax.default_device(one_device("auto")):
         first = _begin(env, agents, np.uint32(seed), np.full(1, number, np.int32))
@@ -197,12 +197,12 @@ def _check_ending(recording: Recording, state: Any) -> None:
 
 
 @jax.jit
-def _begin(env: Env[Any], agents: Agents, seed: jax.Array, numbers: jax.Array) -> Game:
+def _begin(env: Env, agents: Agents, seed: jax.Array, numbers: jax.Array) -> Game:
     return jax.vmap(partial(begin, env, agents, seed))(numbers)
 
 
 @jax.jit
-def _play(env: Env[Any], agents: Agents, games: Game) -> tuple[Game, jax.Array, Move]:
+def _play(env: Env, agents: Agents, games: Game) -> tuple[Game, jax.Array, Move]:
     def step(game: Game) -> tuple[Game, Move]:
         after, move = play_step(env, game, agents)
         return select(is_over(env, game), game, after), move
@@ -212,7 +212,7 @@ def _play(env: Env[Any], agents: Agents, games: Game) -> tuple[Game, jax.Array, 
 
 
 @jax.jit
-def _follow(env: Env[Any], state: Any, moves: Move) -> Any:
+def _follow(env: Env, state: Any, moves: Move) -> Any:
     def step(state: Any, move: Move) -> Any:
         chances = jnp.stack([move.chance, jnp.zeros_like(move.chance)])
         both = jax.vmap(env.step_with, (None, None, 0))(state, move.action, chances)[0]

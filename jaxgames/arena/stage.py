@@ -11,8 +11,8 @@ from jaxgames.arena import batch as programs
 from jaxgames.arena.batch import Schedule
 from jaxgames.arena.game import Agents, begin
 from jaxgames.arena.placement import SECONDS_A_UNIT, Placement, effort_a_round
-from jaxgames.core.devices import GAMES, TooLargeError, bytes_in, memory_limit
 from jaxgames.core.env import Env
+from jaxgames.ops.devices import GAMES, TooLargeError, bytes_in, memory_limit
 
 MOST_SLOTS = {"cpu": 256, "gpu": 65_536}  # in a batch, for each device
 SECONDS_A_BLOCK = 1  # at most, by the agents' own estimates
@@ -28,7 +28,7 @@ class Stage(NamedTuple):
     play: jax.stages.Compiled  # `batch.play`
 
 
-def prepare(env: Env[Any], agents: Agents, placement: Placement, games: int, logged: bool) -> Stage:
+def prepare(env: Env, agents: Agents, placement: Placement, games: int, logged: bool) -> Stage:
     """Compile for the largest batch that is of use and, by the program's own account, fits."""
     mesh, schedule = placement.mesh, programs.schedule_for(env, agents, placement)
     players = placement.put(programs.noting(env, agents, schedule) if logged else agents)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import jax
 import numpy as np
@@ -19,9 +19,9 @@ from jaxgames.arena.recording import Recording
 from jaxgames.arena.result import MatchResult, score_as_text
 from jaxgames.arena.tournament_folder import StoredMatch, TournamentFolder
 from jaxgames.core.agent import Agent
-from jaxgames.core.describe import seed_played
 from jaxgames.core.env import Env
-from jaxgames.core.files import write_atomically, write_picture
+from jaxgames.io.describe import seed_played
+from jaxgames.io.files import write_atomically, write_picture
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -97,7 +97,7 @@ class Tournament:
 
 
 def play_tournament(
-    env: Env[Any],
+    env: Env,
     rows: Mapping[str, Agent],
     columns: Mapping[str, Agent],
     games: int,
@@ -137,9 +137,7 @@ def play_tournament(
         return tournament
 
 
-def _recorder(
-    env: Env[Any], stored: StoredMatch, seed: int, device: str
-) -> Callable[[int], Recording]:
+def _recorder(env: Env, stored: StoredMatch, seed: int, device: str) -> Callable[[int], Recording]:
     """A folder holds no moves, so the first recording that is asked for plays the match again."""
     scores, lengths, _ = stored.columns
     match = functools.cache(

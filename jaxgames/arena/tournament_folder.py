@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from jaxgames.arena.game import Agents
 from jaxgames.arena.result import MatchResult
 from jaxgames.core.agent import Agent
-from jaxgames.core.compare import differences, with_stored_defaults
-from jaxgames.core.describe import describe, describe_defaults, describe_options
 from jaxgames.core.env import Env
-from jaxgames.core.files import lock, write_atomically
-from jaxgames.core.fingerprint import agent_fingerprint, env_fingerprint
-from jaxgames.core.formats import Fields, Format, Record, check_fields
-from jaxgames.core.migrations import agents_from_format_1
+from jaxgames.io.compare import differences, with_stored_defaults
+from jaxgames.io.describe import describe, describe_defaults, describe_options
+from jaxgames.io.files import lock, write_atomically
+from jaxgames.io.fingerprint import agent_fingerprint, env_fingerprint
+from jaxgames.io.formats import Fields, Format, Record, check_fields
+from jaxgames.io.migrations import agents_from_format_1
 
 _FILE = "tournament.json"
 _SETTINGS: Fields = {"game": str, "game_options": dict, "games": int, "seed": int}
@@ -63,9 +63,7 @@ class StoredMatch(NamedTuple):
 class TournamentFolder:
     """A folder that this process alone may write to, until `cleanup` is closed."""
 
-    def __init__(
-        self, path: Path, env: Env[Any], games: int, seed: int, cleanup: ExitStack
-    ) -> None:
+    def __init__(self, path: Path, env: Env, games: int, seed: int, cleanup: ExitStack) -> None:
         self._file, self._env = path / _FILE, env
         game = {"game": env.name, "game_options": describe_options(env)}
         self._settings: Record = game | {"games": games, "seed": seed}

@@ -7,9 +7,9 @@ from typing import Any
 from jaxgames.api.training import evaluate, learner, rivals
 from jaxgames.bench.scene import Scene
 from jaxgames.bench.timing import Work
-from jaxgames.learn import checkpoints, hosts, spread
-from jaxgames.learn.dqn import DQN
-from jaxgames.learn.training import Training
+from jaxgames.learn.algorithms.dqn import DQN
+from jaxgames.learn.runs import checkpoints, hosts, sharding
+from jaxgames.learn.runs.training import Training
 
 SLOTS = 128  # of replay for each game, as at the default settings
 
@@ -28,7 +28,7 @@ def checkpoint(scene: Scene, games: int) -> Work:
     """Fetching and writing the state of a run."""
     side = scene.env.sides[0]
     dqn = learner(scene.env, side, scene.opponent(side), **_sizes(games))
-    learning = spread.init(spread.training_mesh(dqn), dqn)
+    learning = sharding.init(sharding.training_mesh(dqn), dqn)
 
     def save() -> None:
         with tempfile.TemporaryDirectory() as folder:

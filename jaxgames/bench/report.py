@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from jaxgames.bench.run import Row
 from jaxgames.bench.timing import hardware
-from jaxgames.core.files import write_atomically, write_picture
+from jaxgames.io.files import write_atomically, write_picture
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

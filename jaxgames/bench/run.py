@@ -10,8 +10,8 @@ import jax
 from jaxgames.bench.cases import Case, cases_of, tree_cases
 from jaxgames.bench.scene import OWN_MAPS, Scene, our_scene
 from jaxgames.bench.timing import Stopwatch
-from jaxgames.core.devices import memory_limit
 from jaxgames.core.options import whole_number
+from jaxgames.ops.devices import memory_limit
 from jaxgames.registry import games
 
 SIZES, ACCELERATOR_SIZES = (1, 64, 1024, 16_384), (65_536, 1_048_576)

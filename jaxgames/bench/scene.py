@@ -12,7 +12,8 @@ from jaxgames.api.playing import agent
 from jaxgames.api.watching import record
 from jaxgames.arena.game import Agents
 from jaxgames.arena.recording import Recording
-from jaxgames.core.env import Env, View, has_choice
+from jaxgames.core.env import Env
+from jaxgames.core.game import View, has_choice
 from jaxgames.registry import make, scripted
 
 LEAST_STATES, LEAST_GAMES = 4096, 4
@@ -35,7 +36,7 @@ class Scene:
     """A game on one map."""
 
     name: str
-    env: Env[Any]
+    env: Env
 
     @cached_property
     def players(self) -> Agents:
@@ -70,7 +71,7 @@ class Scene:
         chosen = np.resize(np.random.default_rng(0).permutation(fitting), games)
         return jax.device_put(jax.tree.map(lambda column: column[chosen], self._pool))
 
-    def views(self, games: int, side: str) -> View[Any]:
+    def views(self, games: int, side: str) -> View:
         """A side's views of such states."""
         return jax.jit(jax.vmap(lambda state: self.env.view(state, side)))(self.states(games, side))
 

@@ -11,11 +11,12 @@ from jax.tree_util import Partial
 
 from jaxgames.bench.scene import Scene, keys
 from jaxgames.bench.timing import Work
-from jaxgames.core import randomness
-from jaxgames.core.batching import game_by_game
-from jaxgames.ghostbusters import rollout as ghostbusters
+from jaxgames.ghostbusters.agents import rollout as ghostbusters
 from jaxgames.ghostbusters.rules import Ending
-from jaxgames.pacman import rollout as pacman
+from jaxgames.ops import randomness
+from jaxgames.ops.batching import update_where
+from jaxgames.ops.types import Bits
+from jaxgames.pacman.agents import rollout as pacman
 from jaxgames.pacman.env import MsPacMan
 from jaxgames.search import mcts
 from jaxgames.search.agent import wave_width
@@ -54,20 +55,20 @@ class TrivialGame(Simulator[jax.Array]):
     def edges(self) -> int:
         return 4
 
-    def sample(self, root: Any, word: jax.Array) -> jax.Array:
+    def sample(self, root: Any, bits: Bits) -> jax.Array:
         return jnp.asarray(root)
 
     def options(self, position: jax.Array) -> tuple[jax.Array, jax.Array]:
         return jnp.int32(0), jnp.ones(self.edges, bool)
 
-    def follow(self, position: jax.Array, edge: jax.Array | None, word: jax.Array) -> jax.Array:
+    def follow(self, position: jax.Array, edge: jax.Array | None, bits: Bits) -> jax.Array:
         assert edge is not None  # it has no rollouts
         return randomness.nth(position, edge)
 
     def done(self, position: jax.Array) -> jax.Array:
         return jnp.bool_(False)
 
-    def value(self, position: jax.Array, word: jax.Array) -> jax.Array:
+    def value(self, position: jax.Array, bits: Bits) -> jax.Array:
         """Return float32[2], a value for each side."""
         return position.astype(jnp.float32) * 2.0**-32 * np.array([1, -1], np.float32)
 
@@ -76,15 +77,15 @@ def trees(simulations: int, games: int, wave: int = 0) -> Work:
     """The tree alone, on that game. By default it runs in as many waves as a registered game's."""
     plan = Plan(UCB1(0.7), simulations, wave_width(wave, simulations, 16), TREE_DEPTH)
 
-    def root_visits(_: jax.Array, word: Any) -> jax.Array:
+    def root_visits(_: jax.Array, bits: Any) -> jax.Array:
         game = TrivialGame()
         evaluator = mcts.LeafEvaluator(Partial(game.value))
-        return mcts.search(plan, game, evaluator, word, word).tree.visits[ROOT]
+        return mcts.search(plan, game, evaluator, bits, bits).tree.visits[ROOT]
 
     call = _as_searches_run(root_visits, jnp.zeros((games, 4), jnp.int32))
     return Work(call, lambda _: games * simulations)
 
 
 def _as_searches_run(function: Callable[..., Any], first: Any) -> Callable[[], Any]:
-    batch = jax.jit(jax.vmap(partial(game_by_game, jnp.bool_(True), function)))
-    return partial(batch, first, jax.vmap(randomness.word)(keys(len(jax.tree.leaves(first)[0]))))
+    batch = jax.jit(jax.vmap(partial(update_where, jnp.bool_(True), function)))
+    return partial(batch, first, jax.vmap(randomness.bits)(keys(len(jax.tree.leaves(first)[0]))))

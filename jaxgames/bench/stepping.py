@@ -8,7 +8,8 @@ from jax import lax
 
 from jaxgames.bench.scene import Scene, keys
 from jaxgames.bench.timing import Work
-from jaxgames.core import randomness
+from jaxgames.ops import randomness
+from jaxgames.ops.types import PRNGKey
 from jaxgames.wrappers import AutoReset, EpisodeStatistics, Statistics, VersusOpponent
 
 MOST_STEPS = 2**25  # of all games together, whose keys and actions are made ahead
@@ -24,9 +25,9 @@ def steps(env: Any, first: Any, length: int) -> Work:
     games = len(jax.tree.leaves(first)[0])
     step_keys = keys(max(1, min(length, MOST_STEPS // games)), games)
 
-    def choose(state: Any, key: jax.Array) -> tuple[Any, Any]:
-        word = randomness.word(randomness.fold(key, 0))
-        action = randomness.choose(word, env.legal_actions(state))
+    def choose(state: Any, key: PRNGKey) -> tuple[Any, Any]:
+        bits = randomness.bits(randomness.fold(key, 0))
+        action = randomness.choose(bits, env.legal_actions(state))
         return env.step(state, action, key)[0], (action, ~env.done(state))
 
     def step(states: Any, given: Any) -> tuple[Any, Any]:

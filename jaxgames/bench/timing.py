@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jax
 from jax.extend.backend import get_backend
 
-from jaxgames.core.devices import cores
+from jaxgames.ops.devices import cores
 
 LEAST_SECONDS = 0.2  # of one sample
 

@@ -17,8 +17,8 @@ import numpy as np
 
 from jaxgames.arena.live import LiveGame
 from jaxgames.pacman import colours
-from jaxgames.pacman.drawing import PILL, POWER_PILL, WALL
-from jaxgames.pacman.maze import DOWN, LEFT, NEUTRAL, RIGHT, UP, Mazes, place_of
+from jaxgames.pacman.maze.tables import DOWN, LEFT, NEUTRAL, RIGHT, UP, Mazes, place_of
+from jaxgames.pacman.maze.text import PILL, POWER_PILL, WALL
 
 _KEY = re.compile(rb"\x1b[\[O][A-D]|[wasdpq]")
 _ARROWS = {

@@ -16,8 +16,8 @@ from tyro.conf import Positional
 
 import jaxgames
 from jaxgames.cli.specs import make_agent, make_env, spelled
-from jaxgames.core.files import check_local
 from jaxgames.core.options import one_of, options_of, whole_number
+from jaxgames.io.files import check_local
 
 Device = Literal["auto", "cpu", "gpu"]
 

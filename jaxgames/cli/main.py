@@ -17,8 +17,8 @@ import tyro
 import jaxgames
 from jaxgames.cli.commands import Agents, Bench, Match, Play, Tournament, Watch
 from jaxgames.cli.train import Train
-from jaxgames.core.gpu_memory import allocate_on_demand
 from jaxgames.core.options import one_of
+from jaxgames.ops.gpu_memory import allocate_on_demand
 
 COMMANDS: dict[str, Any] = {
     "train": Train,

@@ -6,8 +6,8 @@ import numpy as np
 
 from jaxgames.arena.live import LiveGame
 from jaxgames.ghostbusters import words
-from jaxgames.ghostbusters.passages import KIND_OF
-from jaxgames.ghostbusters.tokens import KINDS, PORTAL
+from jaxgames.ghostbusters.board.text import KIND_OF
+from jaxgames.ghostbusters.board.tokens import KINDS, PORTAL
 
 Moves = dict[tuple[int, str], int]
 

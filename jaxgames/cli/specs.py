@@ -10,7 +10,7 @@ import jaxgames
 from jaxgames.core.options import build, options_of
 
 
-def make_env(spec: str) -> "jaxgames.Env[Any]":
+def make_env(spec: str) -> "jaxgames.Env":
     """The env for, say, `ms_pacman:level_limit=3000`."""
     name, options = parse(spec)
     if "mazes" in options and not Path(str(options["mazes"])).exists():
@@ -18,7 +18,7 @@ def make_env(spec: str) -> "jaxgames.Env[Any]":
     return jaxgames.make(name, **options)
 
 
-def make_agent(env: "jaxgames.Env[Any]", side: str, spec: str) -> Any:
+def make_agent(env: "jaxgames.Env", side: str, spec: str) -> Any:
     """The agent for a name, a path or `module.name`, with its options."""
     name, options = (spec, {}) if Path(spec).exists() else parse(spec)
     module, _, attribute = name.rpartition(".")

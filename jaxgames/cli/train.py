@@ -75,7 +75,7 @@ class Train:
             print(out)
 
     def _opponents(
-        self, env: "jaxgames.Env[Any]", side: str, stored: "StoredRun | None"
+        self, env: "jaxgames.Env", side: str, stored: "StoredRun | None"
     ) -> list[object]:
         """Make the opponents. A bare name stays a name, so a resumed run keeps its options."""
         from jaxgames.registry import agents_of

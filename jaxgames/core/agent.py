@@ -9,12 +9,16 @@ from typing import Any, ClassVar, NamedTuple
 import jax
 import numpy as np
 
-from jaxgames.core import randomness
-from jaxgames.core.arguments import check_view
-from jaxgames.core.control import select
-from jaxgames.core.env import Env, View, as_action
+from jaxgames.core.arguments import as_action, check_view
+from jaxgames.core.env import Env
+from jaxgames.core.game import View
 from jaxgames.core.options import check_options
-from jaxgames.core.randomness import KEY_SPEC
+from jaxgames.ops import randomness
+from jaxgames.ops.control import select
+from jaxgames.ops.randomness import KEY_SPEC
+from jaxgames.ops.types import Bits, PRNGKey, PyTree
+
+type Memory = PyTree  # what an agent carries from one step of a game to the next
 
 
 class Analysis(NamedTuple):
@@ -32,7 +36,7 @@ class Agent(abc.ABC):
     are static and must be hashable. So new weights compile nothing, and a stack of agents vmaps.
     """
 
-    env: Env[Any]
+    env: Env
     side: str
 
     def __init_subclass__(cls) -> None:
@@ -45,7 +49,7 @@ class Agent(abc.ABC):
 
     @property
     def fusable(self) -> bool:
-        """Whether a CPU can compile `act` into one loop with the game: see `game_by_game`."""
+        """Whether a CPU can compile `act` into one loop with the game: see `update_where`."""
         return False
 
     @property
@@ -64,12 +68,12 @@ class Agent(abc.ABC):
         """Whether it plays the same on any device and in any batch, as integer arithmetic does."""
         return False
 
-    def init(self, key: jax.Array) -> Any:
+    def init(self, key: PRNGKey) -> Any:
         """The memory that a game begins with."""
         return ()
 
     @abc.abstractmethod
-    def act(self, memory: Any, view: View[Any], key: jax.Array) -> tuple[Any, jax.Array]:
+    def act(self, memory: Memory, view: View, key: PRNGKey) -> tuple[Any, jax.Array]:
         """The new memory, and the side's part of the action. Pure, and written for one game."""
 
 
@@ -106,11 +110,11 @@ class Searcher(Agent):
             cls.acts_only_when_due = "without_search" in vars(cls)
 
     @abc.abstractmethod
-    def due(self, view: View[Any]) -> jax.Array:
+    def due(self, view: View) -> jax.Array:
         """Return whether there is a decision to search for."""
 
     @abc.abstractmethod
-    def without_search(self, view: View[Any]) -> jax.Array:
+    def without_search(self, view: View) -> jax.Array:
         """Return the action that `act` gives, with its memory unchanged, where there is none."""
 
 
@@ -125,24 +129,24 @@ class Scripted(Agent):
     def repeatable(self) -> bool:
         return True
 
-    def act(self, memory: Any, view: View[Any], key: jax.Array) -> tuple[Any, jax.Array]:
+    def act(self, memory: Memory, view: View, key: PRNGKey) -> tuple[Any, jax.Array]:
         check_view(view, [self.side])
-        return memory, self.choose(view, randomness.word(key))
+        return memory, self.choose(view, randomness.bits(key))
 
     @abc.abstractmethod
-    def choose(self, view: View[Any], word: jax.Array) -> jax.Array:
+    def choose(self, view: View, bits: Bits) -> jax.Array:
         """The side's part of the action, given a random word."""
 
 
 class RandomAgent(Scripted):
     """Chooses uniformly among the legal moves."""
 
-    def choose(self, view: View[Any], word: jax.Array) -> jax.Array:
-        return randomness.choose(word, self.env.legal_actions(view))
+    def choose(self, view: View, bits: Bits) -> jax.Array:
+        return randomness.choose(bits, self.env.legal_actions(view))
 
 
 def ask(
-    env: Env[Any], side: str, agent: Agent, memory: Any, state: Any, key: jax.Array
+    env: Env, side: str, agent: Agent, memory: Memory, state: Any, key: PRNGKey
 ) -> tuple[Any, jax.Array]:
     """Show an agent its view. Off its turn, what it says and what it remembers are dropped."""
     new_memory, action = agent.act(memory, env.view(state, side), key)
@@ -152,7 +156,7 @@ def ask(
     return select(env.to_move(state)[env.side_index(side)], answer, (memory, env.idle(side)))
 
 
-def as_agent(env: Env[Any], side: str, player: Any) -> Agent:
+def as_agent(env: Env, side: str, player: Any) -> Agent:
     """Check that `player` can play `side`. Any object with `init` and `act` will do."""
     if isinstance(player, type) or not (hasattr(player, "init") and hasattr(player, "act")):
         raise ValueError(
@@ -179,8 +183,8 @@ class _Outsider(Agent):
     its_init: Callable[..., Any]
     its_act: Callable[..., tuple[Any, jax.Array]]
 
-    def init(self, key: jax.Array) -> Any:
+    def init(self, key: PRNGKey) -> Any:
         return self.its_init(key)
 
-    def act(self, memory: Any, view: View[Any], key: jax.Array) -> tuple[Any, jax.Array]:
+    def act(self, memory: Memory, view: View, key: PRNGKey) -> tuple[Any, jax.Array]:
         return self.its_act(memory, view, key)

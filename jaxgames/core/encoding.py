@@ -49,7 +49,7 @@ class Encoding(NamedTuple):
     encode: Callable[[Any, Any], Any]
     describe: Callable[[Any, Any, jax.Array], jax.Array | Features] | None = None
     version: int = 1  # goes up with any change of meaning, so that old weights are not misread
-    fusable: bool = False  # see `batching.game_by_game`
+    fusable: bool = False  # see `batching.update_where`
     bounds: Callable[[Any, str], tuple[ArrayLike, ArrayLike]] | None = None
 
 

@@ -6,15 +6,15 @@ import math
 import numbers
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
+type Options = Mapping[str, Any]  # keyword arguments from a user, by name
 
 LARGEST_INT = 2**31 - 1
 LARGEST_SEED = 2**32 - 1
 
 
-def option(default: T, help: str, low: float = 0, high: float = LARGEST_INT) -> T:
+def option[T](default: T, help: str, low: float = 0, high: float = LARGEST_INT) -> T:
     """A dataclass field that users may set. A number must lie from `low` to `high`."""
     return dataclasses.field(default=default, metadata={"help": help, "range": (low, high)})
 
@@ -75,7 +75,7 @@ def options_of(factory: Callable[..., Any]) -> dict[str, Any]:
     return {each.name: each.default for each in parameters if each.default is not each.empty}
 
 
-def build(name: str, factory: Callable[..., T], *args: Any, options: Mapping[str, Any]) -> T:
+def build[T](name: str, factory: Callable[..., T], *args: Any, options: Options) -> T:
     """Call `factory`, refusing unknown options by name."""
     parameters = inspect.signature(factory).parameters.values()
     if not any(each.kind is each.VAR_KEYWORD for each in parameters):

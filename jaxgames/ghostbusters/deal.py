@@ -7,10 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxgames.core import bitset, randomness
-from jaxgames.ghostbusters import tokens
-from jaxgames.ghostbusters.board import Board
+from jaxgames.ghostbusters.board import tokens
+from jaxgames.ghostbusters.board.tables import Board
 from jaxgames.ghostbusters.rules import GHOST, Rules
+from jaxgames.ops import bitset, randomness
+from jaxgames.ops.types import Bits
 
 
 def check_playable(rules: Rules) -> None:
@@ -36,15 +37,15 @@ def check_playable(rules: Rules) -> None:
         )
 
 
-def deal(rules: Rules, word: jax.Array) -> jax.Array:
+def deal(rules: Rules, bits: Bits) -> jax.Array:
     """Return int32[players] start stations, uniform among the deals where the ghost can move."""
     board, players = rules.board, 1 + rules.busters
 
-    def draw(word: jax.Array) -> jax.Array:
-        return board.starts[randomness.sample(word, len(board.starts.array), players)]
+    def draw(bits: Bits) -> jax.Array:
+        return board.starts[randomness.sample(bits, len(board.starts.array), players)]
 
     if not _can_trap_ghost(rules):  # as on London, where a reset then needs no loop
-        return draw(word)
+        return draw(bits)
 
     def traps_ghost(attempt: tuple[jax.Array, jax.Array]) -> jax.Array:
         stations = attempt[1]
@@ -53,10 +54,10 @@ def deal(rules: Rules, word: jax.Array) -> jax.Array:
         return bitset.is_empty(board.payable[stations[GHOST], kinds] & ~blocked)
 
     def draw_again(attempt: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-        stream = randomness.nth(word, players)  # the first word that `sample` leaves unused
+        stream = randomness.nth(bits, players)  # the first word that `sample` leaves unused
         return attempt[0] + 1, draw(randomness.nth(stream, attempt[0]))
 
-    return lax.while_loop(traps_ghost, draw_again, (jnp.int32(0), draw(word)))[1]
+    return lax.while_loop(traps_ghost, draw_again, (jnp.int32(0), draw(bits)))[1]
 
 
 def _can_trap_ghost(rules: Rules) -> bool:

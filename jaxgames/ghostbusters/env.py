@@ -10,18 +10,24 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from jaxgames.core import bitset, randomness
-from jaxgames.core.arguments import check_fields, check_view
-from jaxgames.core.batching import game_by_game
-from jaxgames.core.control import varying, when
+from jaxgames.core.arguments import as_action, check_fields, check_unbatched, check_view
 from jaxgames.core.encoding import Encoding
-from jaxgames.core.env import ActionSpec, Env, TimeStep, View, as_action, check_unbatched, known
+from jaxgames.core.env import Env
+from jaxgames.core.game import ActionSpec, TimeStep, View, known
 from jaxgames.core.options import check_options, map_option, one_of, option
-from jaxgames.ghostbusters import bounds, features, knowledge, london, observations, training
-from jaxgames.ghostbusters.board import UNKNOWN, Board, load_board
+from jaxgames.ghostbusters import knowledge, training
+from jaxgames.ghostbusters.board import london
+from jaxgames.ghostbusters.board.tables import UNKNOWN, Board, load_board
+from jaxgames.ghostbusters.board.tokens import KINDS, MOST, NO_TOKEN, PORTAL
 from jaxgames.ghostbusters.deal import check_playable, deal
+from jaxgames.ghostbusters.observations import bounds, whole_state
+from jaxgames.ghostbusters.observations import moves as features
 from jaxgames.ghostbusters.rules import GHOST, Ending, Rules, State
-from jaxgames.ghostbusters.tokens import KINDS, MOST, NO_TOKEN, PORTAL
+from jaxgames.ops import bitset, randomness
+from jaxgames.ops.batching import update_where
+from jaxgames.ops.control import when
+from jaxgames.ops.types import PRNGKey
+from jaxgames.ops.vmap_rules import varying
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -70,11 +76,11 @@ class Ghostbusters(Env[State]):
             bounds=lambda env, side: bounds.moves(env.rules, side),
         ),
         "vector": Encoding(
-            lambda env, view: observations.vector(env.rules, env._one_game(view)),
+            lambda env, view: whole_state.vector(env.rules, env._one_game(view)),
             bounds=lambda env, side: bounds.vector(env.rules),
         ),
         "report": Encoding(
-            lambda env, view: observations.report(env.rules, env._one_view(view)),
+            lambda env, view: whole_state.report(env.rules, env._one_view(view)),
             bounds=lambda env, side: bounds.report(env.rules),
         ),
     }
@@ -123,8 +129,8 @@ class Ghostbusters(Env[State]):
         return 3 if self.double_moves else 1, self.busters
 
     @jax.jit
-    def reset(self, key: jax.Array) -> State:
-        return varying(self._begin(deal(self.rules, randomness.word(key))))
+    def reset(self, key: PRNGKey) -> State:
+        return varying(self._begin(deal(self.rules, randomness.bits(key))))
 
     def start_at(self, stations: ArrayLike | list[int] | tuple[int, ...]) -> State:
         """A new game with the ghost and the busters on these stations, in that order.
@@ -161,10 +167,10 @@ class Ghostbusters(Env[State]):
         return self.rules.judge_ghost(state)
 
     @jax.jit
-    def step(self, state: State, action: jax.Array, key: jax.Array) -> tuple[State, TimeStep]:
+    def step(self, state: State, action: jax.Array, key: PRNGKey) -> tuple[State, TimeStep]:
         check_fields(self.name, state, State._fields)
         live = ~self.done(self._one_game(state))
-        after = game_by_game(live, self._turn, state, as_action(action, ()))
+        after = update_where(live, self._turn, state, as_action(action, ()))
         ghost_reward = jnp.where(live, jnp.sign(after.ending), 0)
         return after, TimeStep(
             reward=jnp.stack([ghost_reward, -ghost_reward]).astype(jnp.float32),
@@ -232,7 +238,7 @@ class Ghostbusters(Env[State]):
         return View(side, state._replace(stations=jnp.where(is_buster, state.stations, UNKNOWN)))
 
     @jax.jit
-    def sample_state(self, view: View[State], key: jax.Array) -> State:
+    def sample_state(self, view: View[State], key: PRNGKey) -> State:
         """For the busters, the ghost is put on one of the possible stations, uniformly."""
         state = self._one_view(view).known
         if view.side == "ghost":
@@ -254,10 +260,10 @@ class Ghostbusters(Env[State]):
 
         judged = self.to_move(state)[0] | (state.ending == Ending.GHOST_TRAPPED)
         possible = when(judged, as_judged, state.possible, state)
-        return placed(state, bitset.choose(randomness.word(key), possible, self.board.stations + 1))
+        return placed(state, bitset.choose(randomness.bits(key), possible, self.board.stations + 1))
 
     def search_class(self, side: str) -> type:
-        from jaxgames.ghostbusters.search import BustersSearch, GhostSearch
+        from jaxgames.ghostbusters.agents.search import BustersSearch, GhostSearch
 
         return BustersSearch if self.side_index(side) else GhostSearch
 

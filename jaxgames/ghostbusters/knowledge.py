@@ -4,10 +4,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxgames.core import bitset
-from jaxgames.core.control import when
-from jaxgames.ghostbusters.board import Board
+from jaxgames.ghostbusters.board.tables import Board
 from jaxgames.ghostbusters.rules import GHOST, Ending, Rules, State
+from jaxgames.ops import bitset
+from jaxgames.ops.control import when
 
 
 def at_start(board: Board, stations: jax.Array) -> jax.Array:

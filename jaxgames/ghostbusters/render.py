@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 from PIL.ImageDraw import ImageDraw
 
-from jaxgames.core.canvas import Colour, Palette, Pen, Sprite, opinions
 from jaxgames.ghostbusters import words
-from jaxgames.ghostbusters.board import UNKNOWN, Board
-from jaxgames.ghostbusters.layout import HEADER, layout
+from jaxgames.ghostbusters.board.layout import HEADER, layout
+from jaxgames.ghostbusters.board.tables import UNKNOWN, Board
+from jaxgames.ghostbusters.board.tokens import KINDS, PORTAL, SEWAGE, TUNNEL, WALK
 from jaxgames.ghostbusters.rules import GHOST, Ending, Rules, State
-from jaxgames.ghostbusters.tokens import KINDS, PORTAL, SEWAGE, TUNNEL, WALK
+from jaxgames.viz.canvas import Colour, Palette, Pen, Sprite, opinions
 
 PAPER, INK, SHADE = (252, 251, 247), (30, 32, 40), (255, 214, 92)
 BUSTER, MOVER, PHANTOM, THOUGHT = (32, 92, 200), (10, 30, 90), (205, 30, 140), (245, 120, 20)

@@ -13,10 +13,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxgames.core import bitset
-from jaxgames.core.control import when
-from jaxgames.ghostbusters import tokens
-from jaxgames.ghostbusters.board import Board
+from jaxgames.ghostbusters.board import tokens
+from jaxgames.ghostbusters.board.tables import Board
+from jaxgames.ops import bitset
+from jaxgames.ops.control import when
 
 GHOST = 0
 

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxgames.core.env import Presets, Reward, as_paid
+from jaxgames.core.env import Presets, Reward, game_reward
 from jaxgames.ghostbusters.rules import GHOST, Ending, State
 
 REPORT_PRIZE = 100
@@ -34,7 +34,7 @@ def _is_mover(env: Any, state: State) -> jax.Array:
     return state.player == np.arange(1, 1 + env.busters)
 
 
-REWARDS: Mapping[str, Reward] = {"game": as_paid, "individual": individual, "report": report}
+REWARDS: Mapping[str, Reward] = {"game": game_reward, "individual": individual, "report": report}
 
 _REPORT = {
     "encoding": "report",

@@ -10,7 +10,7 @@ import traitlets
 
 from jaxgames.arena.live import LiveGame
 from jaxgames.ghostbusters import words
-from jaxgames.ghostbusters.layout import layout
+from jaxgames.ghostbusters.board.layout import layout
 
 
 class BoardWidget(anywidget.AnyWidget):

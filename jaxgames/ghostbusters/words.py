@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from jaxgames.ghostbusters.board.tokens import KINDS, NO_TOKEN
 from jaxgames.ghostbusters.rules import GHOST, Ending, Rules, State
-from jaxgames.ghostbusters.tokens import KINDS, NO_TOKEN
 
 _ENDINGS = {
     Ending.GHOST_FOULED: "The ghost's move was illegal: the busters win.",

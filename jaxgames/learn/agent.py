@@ -9,14 +9,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxgames.core import randomness
-from jaxgames.core.agent import Agent, Analysis
+from jaxgames.core.agent import Agent, Analysis, Memory
 from jaxgames.core.arguments import check_view
-from jaxgames.core.batching import where_needed
 from jaxgames.core.encoding import Features
-from jaxgames.core.env import Env, View, has_choice
+from jaxgames.core.env import Env
+from jaxgames.core.game import View, has_choice
 from jaxgames.learn.config import Config
 from jaxgames.learn.networks import MLP, Design, MoveScorer, default_network
+from jaxgames.ops import randomness
+from jaxgames.ops.batching import masked_scores
+from jaxgames.ops.types import Bits, PRNGKey
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class QAgent(Agent):
     # The seed that plays, if the agent was named by a run folder that holds several.
     seed_of_run: int | None = field(default=None, metadata={"stored": False})
 
-    def fresh_weights(self, key: jax.Array) -> Any:
+    def fresh_weights(self, key: PRNGKey) -> Any:
         """Untrained weights of the right shapes."""
         spec = self.env.observation_spec(self.side, self.encoding)
         blank = jnp.zeros(spec.shape, spec.dtype)
@@ -42,40 +44,40 @@ class QAgent(Agent):
         return jax.vmap(self.network.init, (0, None))(keys, blank)
 
     @jax.jit
-    def values(self, view: View[Any], wanted: jax.Array) -> jax.Array:
+    def values(self, view: View, wanted: jax.Array) -> jax.Array:
         """The value of each move in the mask `wanted`; -inf for the others."""
         seen = self._look(view)
         if isinstance(self.network, MoveScorer):
-            return where_needed(wanted.ravel(), _score_move, self, seen).reshape(wanted.shape)
+            return masked_scores(wanted.ravel(), _score_move, self, seen).reshape(wanted.shape)
         return jnp.where(wanted, self._all_values(*seen), -jnp.inf)
 
-    def greedy(self, view: View[Any]) -> jax.Array:
+    def greedy(self, view: View) -> jax.Array:
         """The best of the choices, even if the network gives NaN or -inf."""
         choices = self.env.choices(view)
         values = jnp.nan_to_num(self.values(view, choices & has_choice(choices)[..., None]))
         return jax.lax.argmax(jnp.where(choices, values, -jnp.inf), choices.ndim - 1, jnp.int32)
 
     @jax.jit
-    def value_of(self, view: View[Any], action: jax.Array, word: jax.Array) -> jax.Array:
+    def value_of(self, view: View, action: jax.Array, bits: Bits) -> jax.Array:
         """The value of one action. In a team, as the player that `word` picks estimates it."""
-        player, seen = self._speaker(view, word), self._look(view)
+        player, seen = self._speaker(view, bits), self._look(view)
         entry = player * self.env.action_spec(self.side).moves + action.ravel()[player]
         if isinstance(self.network, MoveScorer):
             return _score_move(entry, self, seen)
         return self._all_values(*seen).ravel()[entry]
 
-    def best_value(self, view: View[Any], word: jax.Array) -> jax.Array:
+    def best_value(self, view: View, bits: Bits) -> jax.Array:
         """The same for the greedy action."""
         best = self.values(view, self.env.choices(view)).max(axis=-1)
-        return best.ravel()[self._speaker(view, word)]
+        return best.ravel()[self._speaker(view, bits)]
 
-    def _speaker(self, view: View[Any], word: jax.Array) -> jax.Array | int:
+    def _speaker(self, view: View, bits: Bits) -> jax.Array | int:
         """Players who move at once each estimate their team's value: any with a choice will do."""
         if not self.env.action_spec(self.side).shape:
             return 0
-        return randomness.choose(word, has_choice(self.env.choices(view)).ravel())
+        return randomness.choose(bits, has_choice(self.env.choices(view)).ravel())
 
-    def _look(self, view: View[Any]) -> tuple[Any, jax.Array | None]:
+    def _look(self, view: View) -> tuple[Any, jax.Array | None]:
         """Return the network's input, or what each move's comes from, and whose turn it is.
 
         The second is None unless players who take turns have a network each.
@@ -104,12 +106,12 @@ class QAgent(Agent):
         return jnp.asarray(each, jnp.float32)
 
     @jax.jit
-    def act(self, memory: Any, view: View[Any], key: jax.Array) -> tuple[Any, jax.Array]:
+    def act(self, memory: Memory, view: View, key: PRNGKey) -> tuple[Any, jax.Array]:
         check_view(view, [self.side])
         return memory, self.greedy(view)
 
     @jax.jit
-    def analyse(self, memory: Any, view: View[Any], key: jax.Array) -> Analysis:
+    def analyse(self, memory: Memory, view: View, key: PRNGKey) -> Analysis:
         """The value of each of the choices, in the game's own units of reward."""
         check_view(view, [self.side])
         return Analysis(self.values(view, self.env.choices(view)) * self.env.reward_unit)
@@ -125,13 +127,13 @@ def _score_move(entry: jax.Array, agent: QAgent, seen: Any) -> jax.Array:
     return agent._apply(describe(agent.env, encoded, entry), member)
 
 
-def players(env: Env[Any], side: str) -> int:
+def players(env: Env, side: str) -> int:
     """Return the number of a side's players, whether they move in turn or at once."""
     in_turn = env.members(side)
     return in_turn if in_turn > 1 else math.prod(env.action_spec(side).shape)
 
 
-def untrained(env: Env[Any], side: str, config: Config, network: nn.Module | None = None) -> QAgent:
+def untrained(env: Env, side: str, config: Config, network: nn.Module | None = None) -> QAgent:
     """The agent of a config, with a Flax module or the default network, and no weights."""
     encoding = env.encoding_name(config.encoding or None)
     design = Design(config.hidden, config.layer_norm, config.bfloat16)

@@ -128,7 +128,7 @@ class PictureNetwork(MLP):
         return self.layers(found.ravel())
 
 
-def default_network(env: Env[Any], side: str, encoding: str, design: Design) -> nn.Module:
+def default_network(env: Env, side: str, encoding: str, design: Design) -> nn.Module:
     """The network that suits an encoding."""
     if env.encodings[encoding].describe:
         return MoveScorer(design)

@@ -13,13 +13,13 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
-from jaxgames.core.describe import describe_options
 from jaxgames.core.env import Env
-from jaxgames.core.files import write_atomically
-from jaxgames.core.formats import Format, Record
+from jaxgames.io.describe import describe_options
+from jaxgames.io.files import write_atomically
+from jaxgames.io.formats import Format, Record
 from jaxgames.learn.agent import QAgent
-from jaxgames.learn.folder import AGENT
 from jaxgames.learn.networks import MLP, Design, default_network
+from jaxgames.learn.runs.folder import AGENT
 
 FORMAT = Format(
     fields={
@@ -68,7 +68,7 @@ def save(agent: QAgent, path: str | Path) -> None:
     write_atomically(Path(path).expanduser(), safetensors.numpy.save(tensors, metadata))
 
 
-def load(env: Env[Any], side: str, path: Path, network: nn.Module | None = None) -> QAgent:
+def load(env: Env, side: str, path: Path, network: nn.Module | None = None) -> QAgent:
     """Read a file or a run folder. A user's own network must be given again: files hold no code."""
     seeds = []
     if path.is_dir():
@@ -81,7 +81,7 @@ def load(env: Env[Any], side: str, path: Path, network: nn.Module | None = None)
 
 
 def load_file(
-    env: Env[Any],
+    env: Env,
     side: str,
     file: Path,
     network: nn.Module | None = None,
@@ -138,9 +138,7 @@ def _checksum(record: Record, tensors: Tensors) -> str:
     return digest.hexdigest()
 
 
-def _described(
-    env: Env[Any], side: str, record: dict[str, Any], network: nn.Module | None
-) -> QAgent:
+def _described(env: Env, side: str, record: dict[str, Any], network: nn.Module | None) -> QAgent:
     if (record["game"], record["side"]) != (env.name, side):
         held = f"{record['side']} in {record['game']}"
         raise ValueError(f"holds weights for {held}, not for {side} in {env.name}")

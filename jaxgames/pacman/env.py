@@ -8,16 +8,21 @@ from typing import TYPE_CHECKING, Any
 import jax
 import jax.numpy as jnp
 
-from jaxgames.core import bitset, randomness
-from jaxgames.core.arguments import check_fields, check_view
-from jaxgames.core.batching import fused, game_by_game
-from jaxgames.core.control import varying
+from jaxgames.core.arguments import as_action, check_fields, check_unbatched, check_view
 from jaxgames.core.encoding import Encoding
-from jaxgames.core.env import ActionSpec, Env, TimeStep, View, as_action, check_unbatched, known
+from jaxgames.core.env import Env
+from jaxgames.core.game import ActionSpec, TimeStep, View, known
 from jaxgames.core.options import check_options, map_option, option
-from jaxgames.pacman import bounds, features, observations, training
+from jaxgames.ops import bitset, randomness
+from jaxgames.ops.batching import update_where
+from jaxgames.ops.fusion import fuse
+from jaxgames.ops.types import Bits, PRNGKey
+from jaxgames.ops.vmap_rules import varying
+from jaxgames.pacman import training
 from jaxgames.pacman.limits import check_score_fits, longest_wait
-from jaxgames.pacman.maze import DRAWS, MOVES, NEUTRAL, Mazes, load_mazes
+from jaxgames.pacman.maze.tables import DRAWS, MOVES, NEUTRAL, Mazes, load_mazes
+from jaxgames.pacman.observations import bounds, whole_state
+from jaxgames.pacman.observations import moves as features
 from jaxgames.pacman.rules import GHOSTS, Chance, Rules, State
 
 if TYPE_CHECKING:
@@ -48,20 +53,20 @@ class MsPacMan(Env[State]):
     encodings = {
         "moves": Encoding(
             lambda env, view: env._one_view(view),
-            lambda env, view, entry: fused(partial(features.describe, env.rules), view, entry),
+            lambda env, view, entry: fuse(partial(features.describe, env.rules))(view, entry),
             fusable=True,
             bounds=lambda env, side: bounds.moves(side),
         ),
         "planes": Encoding(
-            lambda env, view: observations.planes(env.rules, env._one_view(view)),
+            lambda env, view: whole_state.planes(env.rules, env._one_view(view)),
             bounds=lambda env, side: bounds.planes(),
         ),
         "pixels": Encoding(
-            lambda env, view: observations.pixels(env.rules, env._one_game(view)),
+            lambda env, view: whole_state.pixels(env.rules, env._one_game(view)),
             bounds=lambda env, side: bounds.PIXELS,
         ),
         "vector": Encoding(
-            lambda env, view: observations.vector(env.rules, env._one_game(view)),
+            lambda env, view: whole_state.vector(env.rules, env._one_game(view)),
             bounds=lambda env, side: bounds.vector(env.rules, env.max_ticks),
         ),
     }
@@ -88,16 +93,16 @@ class MsPacMan(Env[State]):
         return self.max_ticks
 
     @jax.jit
-    def reset(self, key: jax.Array) -> State:
+    def reset(self, key: PRNGKey) -> State:
         return varying(self.rules.begin(), key)
 
     @jax.jit
-    def step(self, state: State, action: jax.Array, key: jax.Array) -> tuple[State, TimeStep]:
-        return self._step(state, action, self.rules.chance, randomness.word(key))
+    def step(self, state: State, action: jax.Array, key: PRNGKey) -> tuple[State, TimeStep]:
+        return self._step(state, action, self.rules.chance, randomness.bits(key))
 
-    def chance(self, key: jax.Array) -> jax.Array:
+    def chance(self, key: PRNGKey) -> jax.Array:
         """int32[5]: whether the ghosts reverse, and each one's draw, as in `rules.Chance`."""
-        return jnp.append(*self.rules.chance(randomness.word(key)))
+        return jnp.append(*self.rules.chance(randomness.bits(key)))
 
     def step_with(
         self, state: State, action: jax.Array, chance: jax.Array
@@ -120,7 +125,7 @@ class MsPacMan(Env[State]):
         state, action = self._one_game(state), as_action(action, (1 + GHOSTS,))
         requests = jnp.minimum(action.astype(jnp.uint32), NEUTRAL)  # negative ones wrap round
         live = ~self.done(state)
-        after = game_by_game(live, tick, state, requests, source)
+        after = update_where(live, tick, state, requests, source)
         points = (after.score - state.score).astype(jnp.float32)
         terminated = after.lives == 0
         return after, TimeStep(
@@ -172,7 +177,7 @@ class MsPacMan(Env[State]):
         return jnp.full(self.action_spec(side).shape, NEUTRAL, jnp.int32)
 
     def search_class(self, side: str) -> type:
-        from jaxgames.pacman.search import PacmanSearch, TeamSearch
+        from jaxgames.pacman.agents.search import PacmanSearch, TeamSearch
 
         return TeamSearch if self.side_index(side) else PacmanSearch
 
@@ -219,6 +224,6 @@ class MsPacMan(Env[State]):
         return view
 
 
-def moves_in(bits: jax.Array) -> jax.Array:
+def moves_in(bits: Bits) -> jax.Array:
     """bool[..., 5] from moves given as bits."""
     return bitset.unpack(bits.astype(jnp.uint32)[..., None], MOVES)

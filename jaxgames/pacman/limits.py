@@ -3,7 +3,7 @@
 import numpy as np
 
 from jaxgames.core.options import LARGEST_INT
-from jaxgames.pacman.maze import POWER_PILL_POINTS, TILE_STEPS, Mazes
+from jaxgames.pacman.maze.tables import POWER_PILL_POINTS, TILE_STEPS, Mazes
 from jaxgames.pacman.rules import FIRST_GHOST_VALUE, GHOSTS
 
 _ALL_GHOSTS_POINTS = FIRST_GHOST_VALUE * (2**GHOSTS - 1)  # the most that one power pill leads to

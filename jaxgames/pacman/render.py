@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 from PIL.ImageDraw import ImageDraw
 
-from jaxgames.core.canvas import Colour, Palette, Pen, Sprite, opinions
 from jaxgames.pacman.colours import EDIBLE, FLOOR, GHOSTS, PACMAN, PILL, RETURNING, WALL
-from jaxgames.pacman.drawing import EMPTY, POWER_PILL
-from jaxgames.pacman.drawing import WALL as WALL_SIGN
-from jaxgames.pacman.maze import NEUTRAL, Mazes, place_of
+from jaxgames.pacman.maze.tables import NEUTRAL, Mazes, place_of
+from jaxgames.pacman.maze.text import EMPTY, POWER_PILL
+from jaxgames.pacman.maze.text import WALL as WALL_SIGN
 from jaxgames.pacman.rules import State
+from jaxgames.viz.canvas import Colour, Palette, Pen, Sprite, opinions
 
 TILE, HEADER, LEAST_WIDTH = 14, 26, 300  # pixels
 FADING = 20  # with no more edible time than this, a ghost blinks

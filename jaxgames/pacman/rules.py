@@ -9,10 +9,11 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxgames.core import bitset, randomness
-from jaxgames.core.control import settled, when
-from jaxgames.core.table import Table
-from jaxgames.pacman.maze import DRAWS, NO_POSE, POWER_PILL_POINTS, Mazes
+from jaxgames.ops import bitset, randomness
+from jaxgames.ops.control import compute_once, when
+from jaxgames.ops.table import Table
+from jaxgames.ops.types import Bits
+from jaxgames.pacman.maze.tables import DRAWS, NO_POSE, POWER_PILL_POINTS, Mazes
 
 GHOSTS = 4
 LIVES = 3
@@ -74,10 +75,10 @@ class Rules:
             ghost_value=zero,
         )
 
-    def chance(self, word: jax.Array) -> Chance:
+    def chance(self, bits: Bits) -> Chance:
         """A tick's chance, from one random word."""
-        reversal = randomness.happens(word, self.reversal_chance)
-        return Chance(reversal, randomness.digits(word, DRAWS, GHOSTS))
+        reversal = randomness.happens(bits, self.reversal_chance)
+        return Chance(reversal, randomness.digits(bits, DRAWS, GHOSTS))
 
     def tick(self, state: State, move: jax.Array, requests: Requests, chance: Chance) -> State:
         """One tick, given her move and the ghosts' requests, each from 0 to 4."""
@@ -96,7 +97,7 @@ class Rules:
 
     def move_pacman(self, state: State, move: jax.Array) -> State:
         """Phase 1. She steps as asked; at neutral or a wall she goes straight on, if she can."""
-        return state._replace(pacman=settled(self.mazes.step[state.pacman, move]))
+        return state._replace(pacman=compute_once(self.mazes.step[state.pacman, move]))
 
     def eat_pill(self, state: State) -> State:
         """Phase 2. She eats the pill that she stands on."""
@@ -183,7 +184,9 @@ class Rules:
     def _exceptions(self, stepped: State, before: jax.Array, chance: Chance) -> State:
         """Take back the step of each ghost that is reversed, returning, waiting or resting."""
         acting = ~chance.reversal
-        walking = settled((acting & is_walking(stepped)).astype(jnp.int32)) == 1  # ints are quicker
+        walking = (
+            compute_once((acting & is_walking(stepped)).astype(jnp.int32)) == 1
+        )  # ints are quicker
         state = stepped._replace(
             ghosts=before, wait_timer=stepped.wait_timer - (acting & is_waiting(stepped))
         )

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxgames.core.env import Presets, Reward, as_paid
+from jaxgames.core.env import Presets, Reward, game_reward
 from jaxgames.pacman.rules import State, give_extra_life
 
 LIFE = 1000  # points
@@ -22,7 +22,7 @@ def survival(env: Any, side: str, before: State, after: State, paid: jax.Array) 
     return (points - LIFE * lost).astype(jnp.float32) * (1 if side == "pacman" else -1)
 
 
-REWARDS: Mapping[str, Reward] = {"game": as_paid, "survival": survival}
+REWARDS: Mapping[str, Reward] = {"game": game_reward, "survival": survival}
 
 _DEFAULT = {"reward": "survival", "n_step": 6, "epsilon": 0.02, "evaluation_games": 64}
 

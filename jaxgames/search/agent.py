@@ -8,14 +8,15 @@ import jax.numpy as jnp
 from jax import lax
 from jax.tree_util import Partial
 
-from jaxgames.core import randomness
-from jaxgames.core.agent import Analysis, Searcher
+from jaxgames.core.agent import Analysis, Memory, Searcher
 from jaxgames.core.arguments import check_view
-from jaxgames.core.batching import when_due
-from jaxgames.core.devices import bytes_in, check_fits
-from jaxgames.core.env import View, has_choice
+from jaxgames.core.game import View, has_choice
 from jaxgames.core.options import option
-from jaxgames.core.randomness import KEY_SPEC
+from jaxgames.ops import randomness
+from jaxgames.ops.batching import update_where
+from jaxgames.ops.devices import bytes_in, check_fits
+from jaxgames.ops.randomness import KEY_SPEC
+from jaxgames.ops.types import Bits, PRNGKey
 from jaxgames.search.descent import Plan
 from jaxgames.search.env_simulator import EnvSimulator
 from jaxgames.search.mcts import LeafEvaluator, Result, search
@@ -125,13 +126,13 @@ class Search(Searcher):
     def effort(self) -> int:
         return 100 * self.simulations
 
-    def due(self, view: View[Any]) -> jax.Array:
+    def due(self, view: View) -> jax.Array:
         return self.simulator.due(view)
 
-    def without_search(self, view: View[Any]) -> jax.Array:
+    def without_search(self, view: View) -> jax.Array:
         return self.simulator.without_search(view)
 
-    def leaf_value(self, position: Any, word: jax.Array) -> jax.Array:
+    def leaf_value(self, position: Any, bits: Bits) -> jax.Array:
         """Return float32[2]: what a leaf is worth to each side.
 
         Args:
@@ -139,37 +140,37 @@ class Search(Searcher):
                 is float32[2], the rewards since the root.
             word: uint32[] random bits.
         """
-        return self.simulator.leaf_value(position, word)
+        return self.simulator.leaf_value(position, bits)
 
-    def grow(self, view: View[Any], word: jax.Array) -> Result:
+    def grow(self, view: View, bits: Bits) -> Result:
         """Return the tree for one decision, and the mean value of its simulations."""
         game = self.simulator
         if game.plays_out and not self.has_own_leaf_value:
             evaluator = LeafEvaluator(Partial(_end_value, game), after_rollout=True)
         else:
             evaluator = LeafEvaluator(Partial(type(self).leaf_value, self))
-        return search(self.plan, game, evaluator, game.root(view), word)
+        return search(self.plan, game, evaluator, game.root(view), bits)
 
     @jax.jit
-    def act(self, memory: Any, view: View[Any], key: jax.Array) -> tuple[Any, jax.Array]:
+    def act(self, memory: Memory, view: View, key: PRNGKey) -> tuple[Any, jax.Array]:
         check_view(view, [self.side])
 
-        def decide(_: jax.Array, agent: Search, view: View[Any], word: jax.Array) -> jax.Array:
-            values, visits = agent._read(agent.grow(view, word), view)
+        def decide(_: jax.Array, agent: Search, view: View, bits: Bits) -> jax.Array:
+            values, visits = agent._read(agent.grow(view, bits), view)
             return best_move(visits, values, agent.env.legal_actions(view))
 
         return memory, self._where(self.due(view), decide, self.without_search(view), view, key)
 
     @jax.jit
-    def analyse(self, memory: Any, view: View[Any], key: jax.Array) -> Analysis:
+    def analyse(self, memory: Memory, view: View, key: PRNGKey) -> Analysis:
         """Return the mean value and the visits of each move. `act` takes the most visited.
 
         A move that is the only one has the value of the position. For a side that has no turn,
         nothing is searched, and its idle move has the value 0.
         """
 
-        def analysis(_: Analysis, agent: Search, view: View[Any], word: jax.Array) -> Analysis:
-            return Analysis(*agent._read(agent.grow(view, word), view))
+        def analysis(_: Analysis, agent: Search, view: View, bits: Bits) -> Analysis:
+            return Analysis(*agent._read(agent.grow(view, bits), view))
 
         check_view(view, [self.side])
         env, legal = self.env, self.env.legal_actions(view)
@@ -179,14 +180,14 @@ class Search(Searcher):
         result: Analysis = self._where(has_turn, analysis, blank, view, key)
         return result
 
-    def _where(
-        self, due: jax.Array, work: Any, default: Any, view: View[Any], key: jax.Array
-    ) -> Any:
-        args = self, view, randomness.word(key)
+    def _where(self, due: jax.Array, work: Any, default: Any, view: View, key: PRNGKey) -> Any:
+        args = self, view, randomness.bits(key)
         share = 0.25 if self.env.simultaneous else 1
-        return when_due(due, work, default, *args, fusable=self.fusable, share=share)
+        return update_where(
+            due, work, default, *args, fusable=self.fusable, fraction=share, has_loops=True
+        )
 
-    def _read(self, result: Result, view: View[Any]) -> tuple[jax.Array, jax.Array]:
+    def _read(self, result: Result, view: View) -> tuple[jax.Array, jax.Array]:
         """Seats with a choice decide in turn, so each is read below the best move of the last."""
         tree, weighed = result.tree, self.simulator.choices(view)
         moves, node, seats = weighed.shape[-1], jnp.uint32(ROOT), []
@@ -224,7 +225,7 @@ class _ForAnyGame(Search):
         return EnvSimulator(self.env, self.side, horizon=200)
 
 
-def _end_value(game: GameSimulator[Any], position: Any, word: jax.Array) -> jax.Array:
+def _end_value(game: GameSimulator[Any], position: Any, bits: Bits) -> jax.Array:
     return game.value(position)
 
 

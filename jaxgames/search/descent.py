@@ -10,8 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxgames.core import randomness
-from jaxgames.core.control import alone_or, repeat, settled, varying, when
+from jaxgames.ops import randomness
+from jaxgames.ops.control import compute_once, repeat, when
+from jaxgames.ops.types import Bits
+from jaxgames.ops.vmap_rules import single_or_batched, varying
 from jaxgames.search.selection import Node, SelectionRule
 from jaxgames.search.simulator import NO_EDGE, Simulator
 from jaxgames.search.tree import NO_NODE, ROOT, Path, Tree, empty_path, entry
@@ -31,7 +33,7 @@ class Plan:
     wave: int  # simulations in flight at once, at most `simulations`; 1 is the sequential search
     depth: int  # the most decisions on a path
     expand_after: int = 0  # the visits that an edge needs before it gets a node
-    fusable: bool = True  # see `batching.game_by_game`
+    fusable: bool = True  # see `batching.update_where`
 
     @property
     def capacity(self) -> int:
@@ -58,7 +60,7 @@ class Descent(NamedTuple):
     node: jax.Array  # uint32[] where the path has led, or `NO_NODE` below the tree
     crowd: Crowd | None  # None in a wave of one
     steps: jax.Array  # int32[]
-    word: jax.Array  # for the next step; worked out ahead, or XLA redoes it at each use
+    bits: Bits  # for the next step; worked out ahead, or XLA redoes it at each use
 
 
 def descend(
@@ -66,7 +68,7 @@ def descend(
     simulator: Simulator[Any],
     tree: Tree,
     start: Any,
-    word: jax.Array,
+    bits: Bits,
     crowd: Crowd | None = None,
     with_rollout: bool = False,
 ) -> Descent:
@@ -123,7 +125,7 @@ def descend(
         )
 
     path = empty_path(plan.depth, simulator.edges)
-    first = Descent(start, path, jnp.uint32(ROOT), crowd, jnp.int32(0), word)
+    first = Descent(start, path, jnp.uint32(ROOT), crowd, jnp.int32(0), bits)
     if not with_rollout:
         return play(at_leaf, 0, first, simulator, tree)
     # In lockstep, a simulation that has left the tree plays on while the others are still in it.
@@ -131,7 +133,7 @@ def descend(
         partial(play, at_leaf, all_steps),
         partial(play, finished, all_steps - tree_steps),
     )
-    end: Descent = alone_or(alone, lockstep)(first, simulator, tree)
+    end: Descent = single_or_batched(alone, lockstep)(first, simulator, tree)
     return end
 
 
@@ -141,11 +143,11 @@ def _choose(
     """Select an edge, and add it to the path."""
     descent, edge = undecided
     (side, legal), path, crowd = (
-        settled(game.options(descent.position)),
+        compute_once(game.options(descent.position)),
         descent.path,
         descent.crowd,
     )
-    ranges, word = tree.highest - tree.lowest, randomness.nth(descent.word, _SELECTION)
+    ranges, bits = tree.highest - tree.lowest, randomness.nth(descent.bits, _SELECTION)
     node = Node(
         legal=legal,
         visits=entry(tree.visits, descent.node) * legal,
@@ -154,10 +156,10 @@ def _choose(
         prior=game.prior(descent.position),
     )
     if crowd is None:
-        edge = settled(plan.rule.select(node, word))
+        edge = compute_once(plan.rule.select(node, bits))
     else:
         several = crowd.size >= SEVERAL
-        edge = when(~several, lambda _, *args: plan.rule.select(*args), edge, node, word)
+        edge = when(~several, lambda _, *args: plan.rule.select(*args), edge, node, bits)
         deal = partial(_deal, plan.rule, game.keeps_positions)
         edge, crowd = when(several, deal, (edge, crowd), node)
     expands = jnp.bool_(True)
@@ -176,12 +178,12 @@ def _deal(
 ) -> tuple[jax.Array, Crowd]:
     """Return the edge whose stretch of the line a simulation stands in, and the crowd there."""
     count, place = own[1]
-    shares = settled(rule.deal(node, count))
+    shares = compute_once(rule.deal(node, count))
     if limited:
         shares = _within_subtrees(rule, node, shares * (count / shares.sum()))
-    ends = alone_or(_running_sum, jnp.cumsum)(shares)
+    ends = single_or_batched(_running_sum, jnp.cumsum)(shares)
     point = jnp.minimum(place, 1 - 2.0**-16) * ends[-1]
-    edge = settled(lax.argmax((ends > point) & (shares > 0), 0, jnp.int32))
+    edge = compute_once(lax.argmax((ends > point) & (shares > 0), 0, jnp.int32))
     share = entry(shares, edge)
     return edge, Crowd(count * share / ends[-1], 1 - (entry(ends, edge) - point) / share)
 
@@ -210,7 +212,7 @@ def _by_policy(descent: Descent, _: jax.Array, game: Simulator[Any]) -> Descent:
 
 def _take(descent: Descent, edge: jax.Array | None, game: Simulator[Any]) -> Descent:
     return descent._replace(
-        position=game.follow(descent.position, edge, descent.word),
+        position=game.follow(descent.position, edge, descent.bits),
         steps=descent.steps + 1,
-        word=randomness.nth(descent.word, _NEXT_STEP),
+        bits=randomness.nth(descent.bits, _NEXT_STEP),
     )

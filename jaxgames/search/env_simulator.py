@@ -7,9 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxgames.core import randomness
-from jaxgames.core.control import when
-from jaxgames.core.env import View, has_choice
+from jaxgames.core.game import View, has_choice
+from jaxgames.ops import randomness
+from jaxgames.ops.control import when
+from jaxgames.ops.types import Bits
 from jaxgames.search.simulator import NO_EDGE, GameSimulator
 
 
@@ -51,8 +52,8 @@ class EnvSimulator(GameSimulator[Position]):
     def most_steps(self, depth: int, with_rollout: bool) -> int:
         return depth + with_rollout * min(self.horizon, self.env.max_steps)
 
-    def sample(self, root: View[Any], word: jax.Array) -> Position:
-        state = self.env.sample_state(root, randomness.key(word))
+    def sample(self, root: View, bits: Bits) -> Position:
+        state = self.env.sample_state(root, randomness.key(bits))
         return Position(state, self._choices(state), jnp.zeros(2, jnp.float32))
 
     def options(self, position: Position) -> tuple[jax.Array, jax.Array]:
@@ -61,14 +62,14 @@ class EnvSimulator(GameSimulator[Position]):
         side = (theirs != (self.side == self.env.sides[1])).astype(jnp.int32)
         return side, jnp.concatenate([choices & ~theirs, choices & theirs])
 
-    def follow(self, position: Position, edge: jax.Array | None, word: jax.Array) -> Position:
+    def follow(self, position: Position, edge: jax.Array | None, bits: Bits) -> Position:
         if edge is None:
-            return self._step(position, word)
+            return self._step(position, bits)
         is_seat = np.arange(len(position.choices)) == self._next_seat(position)
         chosen = np.arange(self.moves) == edge % self.moves
         choices = jnp.where(is_seat[:, None] & (edge != NO_EDGE), chosen, position.choices)
         steps = (edge == NO_EDGE) | ~has_choice(choices).any()
-        return when(steps, self._step, position._replace(choices=choices), word)
+        return when(steps, self._step, position._replace(choices=choices), bits)
 
     def done(self, position: Position) -> jax.Array:
         return self.env.done(position.state)
@@ -94,11 +95,11 @@ class EnvSimulator(GameSimulator[Position]):
             rows.append(jnp.pad(mask, ((0, 0), (0, self.moves - legal.shape[-1]))))
         return jnp.concatenate(rows)
 
-    def _step(self, position: Position, word: jax.Array) -> Position:
+    def _step(self, position: Position, bits: Bits) -> Position:
         """Step the env. A seat that has not decided chooses at random."""
         env = self.env
-        seats = jnp.split(randomness.choose(word, position.choices), [self._own_seats])
+        seats = jnp.split(randomness.choose(bits, position.choices), [self._own_seats])
         parts = dict(zip(self._order, seats, strict=True))
         action = env.join(*(parts[side].reshape(env.action_spec(side).shape) for side in env.sides))
-        state, step = env.step(position.state, action, randomness.key(randomness.nth(word, -1)))
+        state, step = env.step(position.state, action, randomness.key(randomness.nth(bits, -1)))
         return Position(state, self._choices(state), position.gained + step.reward)

@@ -7,10 +7,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxgames.core import randomness
-from jaxgames.core.control import when
-from jaxgames.core.env import View, has_choice
+from jaxgames.core.game import View, has_choice
 from jaxgames.core.options import option, whole_number
+from jaxgames.ops import randomness
+from jaxgames.ops.control import when
+from jaxgames.ops.types import Bits
 from jaxgames.search.agent import MOST_SIMULATIONS, Search, exploration_option
 from jaxgames.search.selection import Prior
 from jaxgames.search.simulator import GameSimulator
@@ -53,14 +54,14 @@ class GuidedSimulator(GameSimulator[Position]):
     def edges(self) -> int:
         return self.env.action_spec(self.side).moves
 
-    def choices(self, view: View[Any]) -> jax.Array:
+    def choices(self, view: View) -> jax.Array:
         return self.env.choices(view)
 
-    def root(self, view: View[Any]) -> tuple[View[Any], jax.Array, jax.Array]:
+    def root(self, view: View) -> tuple[View, jax.Array, jax.Array]:
         return view, *self._look(view)
 
-    def sample(self, root: tuple[View[Any], jax.Array, jax.Array], word: jax.Array) -> Position:
-        (view, choices, values), key = root, randomness.key(word)
+    def sample(self, root: tuple[View, jax.Array, jax.Array], bits: Bits) -> Position:
+        (view, choices, values), key = root, randomness.key(bits)
         game = self.weights[1].joining(self.env.sample_state(view, key), key)
         return Position(game, choices, values, jnp.float32(0), jnp.float32(1))
 
@@ -70,11 +71,11 @@ class GuidedSimulator(GameSimulator[Position]):
     def prior(self, position: Position) -> Prior:
         return Prior(position.values[_seat(position)], self.trust)
 
-    def follow(self, position: Position, edge: jax.Array | None, word: jax.Array) -> Position:
+    def follow(self, position: Position, edge: jax.Array | None, bits: Bits) -> Position:
         is_seat = np.arange(len(position.choices))[:, None] == _seat(position)
         choices = jnp.where(is_seat, np.arange(self.edges) == edge, position.choices)
         decided = ~has_choice(choices).any()
-        return when(decided, _step, position._replace(choices=choices), self, word)
+        return when(decided, _step, position._replace(choices=choices), self, bits)
 
     def done(self, position: Position) -> jax.Array:
         return jnp.asarray(self.env.done(position.game.inner))
@@ -84,18 +85,18 @@ class GuidedSimulator(GameSimulator[Position]):
         own = jnp.where(position.choices[seat], position.values[seat], -jnp.inf).max()
         return own * np.where(np.array(self.env.sides) == self.side, 1, -1).astype(np.float32)
 
-    def _look(self, view: View[Any]) -> tuple[jax.Array, jax.Array]:
+    def _look(self, view: View) -> tuple[jax.Array, jax.Array]:
         """Return the choices of each seat, and their values."""
         choices = self.choices(view)
         values = jnp.where(choices, self.weights[0].values(view, choices), 0)
         return choices.reshape(-1, self.edges), values.reshape(-1, self.edges)
 
 
-def _step(position: Position, simulator: GuidedSimulator, word: jax.Array) -> Position:
+def _step(position: Position, simulator: GuidedSimulator, bits: Bits) -> Position:
     """Play the side's action, and the model's replies."""
     versus = simulator.weights[1]
     action = position.choices.argmax(axis=1).reshape(versus.action_spec(versus.side).shape)
-    game, step = versus.step_within(position.game, action, randomness.key(word), LONGEST_EDGE)
+    game, step = versus.step_within(position.game, action, randomness.key(bits), LONGEST_EDGE)
     earned = position.earned + position.discount * step.reward / versus.reward_unit
     discount = position.discount * game.weight * versus.discount * ~step.terminated
     choices, values = simulator._look(versus.view(game))

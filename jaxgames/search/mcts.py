@@ -15,9 +15,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxgames.core import randomness
-from jaxgames.core.batching import map_in_parallel
-from jaxgames.core.control import reduce_rows, settled, varying
+from jaxgames.ops import randomness
+from jaxgames.ops.batching import map_in_parallel
+from jaxgames.ops.control import compute_once, reduce_rows
+from jaxgames.ops.types import Bits
+from jaxgames.ops.vmap_rules import varying
 from jaxgames.search.descent import Crowd, Plan, descend
 from jaxgames.search.selection import Prior
 from jaxgames.search.simulator import Simulator
@@ -45,7 +47,7 @@ def search(
     simulator: Simulator[Any],
     evaluator: LeafEvaluator,
     root: Any,
-    word: jax.Array,
+    bits: Bits,
     tree: Tree | None = None,
 ) -> Result:
     """Run the plan's simulations from `simulator.sample(root)`, in a new tree or a given one."""
@@ -54,7 +56,7 @@ def search(
     simulate = jax.jit(partial(_simulate, plan, evaluator.after_rollout))
     positions = None
     if simulator.keeps_positions:
-        first, nodes = simulator.sample(root, word), len(start.visits)
+        first, nodes = simulator.sample(root, bits), len(start.visits)
         positions = jax.tree.map(lambda x: jnp.broadcast_to(x, (nodes, *x.shape)), first)
 
     def run_wave(grown: tuple[Tree, Any], first: jax.Array) -> tuple[tuple[Tree, Any], jax.Array]:
@@ -62,9 +64,9 @@ def search(
         shared = simulator, evaluator.value, root, tree, positions
         wanted = numbers < plan.simulations  # the last wave may not be full
         count = jnp.minimum(plan.wave, plan.simulations - first).astype(jnp.float32)
-        offset = randomness.uniform(randomness.nth(word, -1 - first))
+        offset = randomness.uniform(randomness.nth(bits, -1 - first))
         places = (offset + np.arange(plan.wave, dtype=np.float32)) / count
-        each = randomness.nth(word, numbers), Crowd(jnp.full_like(places, count), places)
+        each = randomness.nth(bits, numbers), Crowd(jnp.full_like(places, count), places)
         paths, values, leaves = map_in_parallel(simulate, each, *shared, fusable=plan.fusable)
         paths = paths._replace(length=paths.length * wanted)
         tree, added = back_up(tree, paths, values[:, :2], most_visits)
@@ -72,7 +74,7 @@ def search(
         return (tree, positions), reduce_rows(jnp.add, jnp.where(wanted[:, None], values, 0))
 
     firsts = jnp.arange(0, plan.simulations, plan.wave, dtype=jnp.int32)
-    (tree, _), sums = lax.scan(run_wave, varying((start, positions), word), firsts)
+    (tree, _), sums = lax.scan(run_wave, varying((start, positions), bits), firsts)
     return Result(tree, reduce_rows(jnp.add, sums) / plan.simulations)
 
 
@@ -87,11 +89,11 @@ def _simulate(
     positions: Any,
 ) -> tuple[Path, jax.Array, Any]:
     """Return one simulation's path, its values and, where positions are kept, its leaf."""
-    words, crowd = settled(randomness.split(own[0], 3)), own[1] if plan.wave > 1 else None
+    words, crowd = compute_once(randomness.split(own[0], 3)), own[1] if plan.wave > 1 else None
     if positions is None:
         start = simulator.sample(root, words[0])
         end = descend(plan, simulator, tree, start, words[1], crowd, with_rollout)
-        return end.path, settled(value(end.position, words[2])), None
+        return end.path, compute_once(value(end.position, words[2])), None
     explored = _Explored((simulator, tree.children, positions))
     end = descend(plan, explored, tree, explored.sample(root, words[0]), words[1], crowd)
     leaf = simulator.follow(explored.at(end.position.parent), end.position.edge, words[0])
@@ -121,7 +123,7 @@ class _Explored(Simulator[_Place]):
     def at(self, node: jax.Array) -> Any:
         return jax.tree.map(lambda column: entry(column, node), self.weights[2])
 
-    def sample(self, root: Any, word: jax.Array) -> _Place:
+    def sample(self, root: Any, bits: Bits) -> _Place:
         return _Place(jnp.uint32(ROOT), jnp.uint32(ROOT), jnp.int32(0))
 
     def options(self, position: _Place) -> tuple[jax.Array, jax.Array]:
@@ -130,7 +132,7 @@ class _Explored(Simulator[_Place]):
     def prior(self, position: _Place) -> Prior | None:
         return self.weights[0].prior(self.at(position.node))
 
-    def follow(self, position: _Place, edge: jax.Array | None, word: jax.Array) -> _Place:
+    def follow(self, position: _Place, edge: jax.Array | None, bits: Bits) -> _Place:
         assert edge is not None
         return _Place(entry(self.weights[1], position.node, edge), position.node, edge)
 

@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxgames.core import randomness
-from jaxgames.core.control import settled
-from jaxgames.core.table import Table
+from jaxgames.ops import randomness
+from jaxgames.ops.control import compute_once
+from jaxgames.ops.table import Table
+from jaxgames.ops.types import Bits
 
 NEWTON_STEPS = 1
 
@@ -40,7 +41,7 @@ class Node(NamedTuple):
 class SelectionRule(Protocol):
     """Picks edges for one simulation, or for several that come to a node together. Hashable."""
 
-    def select(self, node: Node, word: jax.Array) -> jax.Array:
+    def select(self, node: Node, bits: Bits) -> jax.Array:
         """Return a legal edge as int32[], given a random word."""
 
     def deal(self, node: Node, count: jax.Array) -> jax.Array:
@@ -59,10 +60,10 @@ class UCB1:
 
     exploration: float  # c, as a share of the range of values seen
 
-    def select(self, node: Node, word: jax.Array) -> jax.Array:
+    def select(self, node: Node, bits: Bits) -> jax.Array:
         visits, means = _statistics(node)
-        bounds = means + settled(self._weight(node, 0)) * lax.rsqrt(visits)
-        tickets = (randomness.split(word, len(visits)) >> 8).astype(jnp.float32)
+        bounds = means + compute_once(self._weight(node, 0)) * lax.rsqrt(visits)
+        tickets = (randomness.split(bits, len(visits)) >> 8).astype(jnp.float32)
         bounds = jnp.where(visits == 0, (1 + tickets) * 2.0**100, bounds)
         return lax.argmax(jnp.where(node.legal, bounds, -jnp.inf), 0, jnp.int32)
 
@@ -75,17 +76,21 @@ class UCB1:
         """
         visits, means = _statistics(node)
         tried = node.legal & (visits > 0)  # an untried edge counts as equal to the best
-        best = settled(jnp.where(tried, means, -jnp.inf).max())
-        scale = settled(1 / jnp.maximum(self._weight(node, count), 1e-12))
-        gaps = settled(jnp.where(tried, (best - means) * scale, jnp.where(node.legal, 0, 1e15)))
+        best = compute_once(jnp.where(tried, means, -jnp.inf).max())
+        scale = compute_once(1 / jnp.maximum(self._weight(node, count), 1e-12))
+        gaps = compute_once(
+            jnp.where(tried, (best - means) * scale, jnp.where(node.legal, 0, 1e15))
+        )
         with_all = lax.rsqrt(visits + count) - gaps  # each edge's bound if it got them all
-        level = lowest = settled(with_all.max())
+        level = lowest = compute_once(with_all.max())
         for _ in range(NEWTON_STEPS):  # on 1 / sqrt(visits), which is nearly linear in the level
             roots = 1 / (level + gaps)
             parts = roots**2, roots**3, visits
-            total, slope, old = settled([jnp.where(roots**2 > visits, x, 0).sum() for x in parts])
+            total, slope, old = compute_once(
+                [jnp.where(roots**2 > visits, x, 0).sum() for x in parts]
+            )
             excess = jnp.maximum(jnp.sqrt(total / (old + count)) - 1, 0)
-            level = settled(level + excess * total / jnp.maximum(slope, 1e-30))
+            level = compute_once(level + excess * total / jnp.maximum(slope, 1e-30))
         shares = jnp.maximum(1 / (level + gaps) ** 2 - visits, 0)
         return jnp.where(node.legal, shares + 1e-3 * (with_all >= lowest - 1e-6), 0)
 

@@ -2,15 +2,17 @@
 
 import abc
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 
-from jaxgames.core import randomness
 from jaxgames.core.agent import register_with_weights
-from jaxgames.core.control import repeat
-from jaxgames.core.env import Env, View, has_choice
+from jaxgames.core.env import Env
+from jaxgames.core.game import View, has_choice
+from jaxgames.ops import randomness
+from jaxgames.ops.control import repeat
+from jaxgames.ops.types import Bits
 from jaxgames.search.selection import Prior
 
 P = TypeVar("P")
@@ -18,7 +20,7 @@ P = TypeVar("P")
 NO_EDGE = -1  # given to `follow`, it leaves the move to the rollout policy
 
 
-class Simulator(abc.ABC, Generic[P]):
+class Simulator[P](abc.ABC):
     """A game as one side's search sees it, on positions of type `P`.
 
     An *edge* is what the searcher can see of a move. The searcher's own edges are its actions, and
@@ -43,7 +45,7 @@ class Simulator(abc.ABC, Generic[P]):
         """The number of edges of a node."""
 
     @abc.abstractmethod
-    def sample(self, root: Any, word: jax.Array) -> P:
+    def sample(self, root: Any, bits: Bits) -> P:
         """Return a position at the root, from what the search was given."""
 
     @abc.abstractmethod
@@ -51,7 +53,7 @@ class Simulator(abc.ABC, Generic[P]):
         """Return the side that decides, 0 or 1, and its legal edges as bool[edges]."""
 
     @abc.abstractmethod
-    def follow(self, position: P, edge: jax.Array | None, word: jax.Array) -> P:
+    def follow(self, position: P, edge: jax.Array | None, bits: Bits) -> P:
         """Take one step: along an edge or, for `NO_EDGE` or None, by the rollout policy."""
 
     @abc.abstractmethod
@@ -75,7 +77,7 @@ class Simulator(abc.ABC, Generic[P]):
 class GameSimulator(Simulator[P]):
     """A simulator for one side of an env, with all that the `mcts` agent needs besides."""
 
-    env: Env[Any]
+    env: Env
     side: str
 
     plays_out = True  # by default a leaf is valued by `value` after a rollout
@@ -84,29 +86,29 @@ class GameSimulator(Simulator[P]):
     def value(self, position: P) -> jax.Array:
         """Return float32[2]: what a position is worth to each side, with no further play."""
 
-    def leaf_value(self, position: P, word: jax.Array) -> jax.Array:
+    def leaf_value(self, position: P, bits: Bits) -> jax.Array:
         """Return float32[2]: the default value of a leaf. It is exact in a finished game."""
         if not self.plays_out:
             return self.value(position)
 
-        def step(position: P, index: jax.Array, game: Simulator[P], word: jax.Array) -> P:
-            return game.follow(position, None, randomness.nth(word, index))
+        def step(position: P, index: jax.Array, game: Simulator[P], bits: Bits) -> P:
+            return game.follow(position, None, randomness.nth(bits, index))
 
         steps = self.most_steps(0, with_rollout=True)
-        return self.value(repeat(step, position, self, word, until=self.done, at_most=steps))
+        return self.value(repeat(step, position, self, bits, until=self.done, at_most=steps))
 
-    def root(self, view: View[Any]) -> Any:
+    def root(self, view: View) -> Any:
         """Return what `sample` draws from. It is worked out once for each decision."""
         return view
 
-    def choices(self, view: View[Any]) -> jax.Array:
+    def choices(self, view: View) -> jax.Array:
         """Return the part of the side's mask that the search weighs."""
         return self.env.legal_actions(view)
 
-    def due(self, view: View[Any]) -> jax.Array:
+    def due(self, view: View) -> jax.Array:
         """Return whether there is a decision to search for."""
         return has_choice(self.choices(view)).any()
 
-    def without_search(self, view: View[Any]) -> jax.Array:
+    def without_search(self, view: View) -> jax.Array:
         """Return the action when there is not."""
         return self.choices(view).argmax(axis=-1).astype(jnp.int32)

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxgames.core.control import alone_or, reduce_rows, varying
+from jaxgames.ops.control import reduce_rows
+from jaxgames.ops.vmap_rules import single_or_batched, varying
 
 NO_NODE, ROOT = 0, 1  # node 0 stays empty, and stands for every node that is not in the tree
 
@@ -72,7 +73,9 @@ def back_up(tree: Tree, paths: Path, values: jax.Array, most_visits: int) -> tup
         highest=jnp.maximum(tree.highest, highest),
     )
     unit = _exact_unit(tree, most_visits) if len(values) > 1 else None
-    return alone_or(_path_by_path, _level_by_level)(tree, paths, _rounded(values, unit), unit)
+    return single_or_batched(_path_by_path, _level_by_level)(
+        tree, paths, _rounded(values, unit), unit
+    )
 
 
 def _exact_unit(tree: Tree, most_visits: int) -> jax.Array:

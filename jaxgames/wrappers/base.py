@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from jaxgames.core.env import View
+from jaxgames.core.game import View
 
 # The members of an env whose first argument is a state.
 _OF_A_STATE = frozenset(

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxgames.core import randomness
-from jaxgames.core.batching import sparsely
+from jaxgames.ops import randomness
+from jaxgames.ops.batching import update_where
+from jaxgames.ops.types import PRNGKey
 from jaxgames.wrappers.base import Wrapper
 
 _ENDING = 1 / 16  # of the games in a batch, about how many end on one step
@@ -34,18 +35,24 @@ class AutoReset(Wrapper):
     shares_states = True
 
     @jax.jit
-    def step(self, state: Any, action: jax.Array, key: jax.Array) -> tuple[Any, ResetStep]:
+    def step(self, state: Any, action: jax.Array, key: PRNGKey) -> tuple[Any, ResetStep]:
         """Step the env inside with this very key, and reset it if the game is over."""
         final, step = self.env.step(state, action, key)
         state = renewed(step.terminated | step.truncated, self.env, final, randomness.fold(key, -1))
         return state, ResetStep._make([*step[:4], final])
 
 
-def renewed(ended: jax.Array, env: Any, state: Any, key: jax.Array) -> Any:
+def renewed(ended: jax.Array, env: Any, state: Any, key: PRNGKey) -> Any:
     """A new game if this one has ended. A batch pays for the resets that it needs."""
     share = _ENDING if getattr(env, "costly_reset", False) else None
-    return sparsely(
-        ended, lambda _, env, key: env.reset(key), state, env, key, fusable=env.fusable, share=share
+    return update_where(
+        ended,
+        lambda _, env, key: env.reset(key),
+        state,
+        env,
+        key,
+        fusable=env.fusable,
+        fraction=share,
     )
 
 
@@ -77,13 +84,13 @@ class EpisodeStatistics(Wrapper):
         return bool(self.env.fusable)
 
     @jax.jit
-    def reset(self, key: jax.Array) -> Statistics:
+    def reset(self, key: PRNGKey) -> Statistics:
         """A new game, with totals of 0."""
         returns = jnp.zeros(getattr(self.env, "reward_shape", 2), jnp.float32)
         return Statistics(self.env.reset(key), returns, jnp.int32(0), jnp.bool_(False))
 
     @jax.jit
-    def step(self, state: Statistics, action: jax.Array, key: jax.Array) -> tuple[Statistics, Any]:
+    def step(self, state: Statistics, action: jax.Array, key: PRNGKey) -> tuple[Statistics, Any]:
         """Step the env inside, and add to the totals."""
         inner, step = self.env.step(state.inner, action, key)
         live = ~self.env.done(state.inner)

@@ -8,13 +8,16 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxgames.core import randomness
-from jaxgames.core.agent import Agent, as_agent, ask
-from jaxgames.core.batching import game_by_game, in_groups, repeat_in_groups, when_due
-from jaxgames.core.control import repeat, select
-from jaxgames.core.env import Env, TimeStep, View, as_action, has_choice
+from jaxgames.core.agent import Agent, Memory, as_agent, ask
+from jaxgames.core.arguments import as_action
+from jaxgames.core.env import Env
+from jaxgames.core.game import TimeStep, View, has_choice
 from jaxgames.core.options import one_of
-from jaxgames.core.randomness import KEY_SPEC
+from jaxgames.ops import randomness
+from jaxgames.ops.batching import repeat_unfinished, update_where
+from jaxgames.ops.control import repeat, select
+from jaxgames.ops.randomness import KEY_SPEC
+from jaxgames.ops.types import PRNGKey
 from jaxgames.wrappers.base import Wrapper
 
 
@@ -22,7 +25,7 @@ class Versus(NamedTuple):
     """A game against an opponent."""
 
     inner: Any
-    memory: Any  # the opponent's
+    memory: Memory  # the opponent's
     unpaid: jax.Array  # float32 reward that came before the side's first turn
     unreported: jax.Array  # bool[] the same for an illegal action
     weight: jax.Array  # float32[] the discount for the moves that the last step made unasked
@@ -97,34 +100,34 @@ class VersusOpponent(Wrapper):
         pay = partial(self.env.rewards[self.reward], self.env, self.side)
         return tuple(jax.eval_shape(pay, state, state, paid).shape)
 
-    def view(self, state: Versus, side: str | None = None) -> View[Any]:
+    def view(self, state: Versus, side: str | None = None) -> View:
         """The side's view."""
-        view: View[Any] = self.env.view(state.inner, side or self.side)
+        view: View = self.env.view(state.inner, side or self.side)
         return view
 
-    def legal_actions(self, state: Versus | View[Any]) -> Any:
+    def legal_actions(self, state: Versus | View) -> Any:
         """The side's mask."""
         return self.env.legal_actions(state if isinstance(state, View) else self.view(state))
 
-    def joining(self, inner: Any, key: jax.Array) -> Versus:
+    def joining(self, inner: Any, key: PRNGKey) -> Versus:
         """A game of the env inside, with an opponent that has only now come to it."""
         memory = jax.tree.map(jnp.asarray, self.opponent.init(randomness.fold(key, 0)))
         nothing = jnp.zeros(self.reward_shape, jnp.float32)
         return Versus(inner, memory, nothing, jnp.bool_(False), jnp.float32(1))
 
     @jax.jit
-    def reset(self, key: jax.Array) -> Versus:
+    def reset(self, key: PRNGKey) -> Versus:
         """A new game, where the side is first asked."""
         state = self.joining(self.env.reset(key), key)
         return state if self._begins else self._play_on(_Play(state, jnp.zeros(2, bool)), key).state
 
     @jax.jit
-    def step(self, state: Versus, action: jax.Array, key: jax.Array) -> tuple[Versus, TimeStep]:
+    def step(self, state: Versus, action: jax.Array, key: PRNGKey) -> tuple[Versus, TimeStep]:
         """Play the side's action, and on until the side is asked again."""
         return self.step_within(state, action, key, None)
 
     def step_within(
-        self, state: Versus, action: jax.Array, key: jax.Array, patience: int | None
+        self, state: Versus, action: jax.Array, key: PRNGKey, patience: int | None
     ) -> tuple[Versus, TimeStep]:
         """`step` in loops of known length, for a search.
 
@@ -136,7 +139,7 @@ class VersusOpponent(Wrapper):
         step = TimeStep(state.unpaid, ended[0], ended[1], state.unreported)
         return state._replace(unpaid=jnp.zeros_like(step.reward), unreported=jnp.bool_(False)), step
 
-    def _joint_step(self, state: Versus, action: jax.Array | None, key: jax.Array) -> _Play:
+    def _joint_step(self, state: Versus, action: jax.Array | None, key: PRNGKey) -> _Play:
         """One step of the env inside, with the side's action or, for None, without it."""
         env, own = self.env, self._own
         memory, reply = state.memory, env.idle(self._other)
@@ -154,7 +157,7 @@ class VersusOpponent(Wrapper):
         )
         return _Play(state, jnp.stack([step.terminated, step.truncated]))
 
-    def _unasked_step(self, play: _Play, index: jax.Array, key: jax.Array) -> _Play:
+    def _unasked_step(self, play: _Play, index: jax.Array, key: PRNGKey) -> _Play:
         env, state, key = self.env, play.state, randomness.fold(key, 2 + index)
         if not self.decisions_only:
             return self._joint_step(state, None, key)
@@ -167,7 +170,7 @@ class VersusOpponent(Wrapper):
             on_turn, self._joint_step(moved, only_move, key), self._joint_step(state, None, key)
         )
 
-    def _play_on(self, play: _Play, key: jax.Array, patience: int | None = None) -> _Play:
+    def _play_on(self, play: _Play, key: PRNGKey, patience: int | None = None) -> _Play:
         env, own, side, decisions_only = self.env, self._own, self.side, self.decisions_only
         if env.simultaneous and not decisions_only:
             return play
@@ -180,7 +183,7 @@ class VersusOpponent(Wrapper):
                 asked &= has_choice(env.choices(env.view(inner, side))).any()
             return asked | env.done(inner)
 
-        def step(play: _Play, index: jax.Array, wrapper: VersusOpponent, key: jax.Array) -> _Play:
+        def step(play: _Play, index: jax.Array, wrapper: VersusOpponent, key: PRNGKey) -> _Play:
             return wrapper._unasked_step(play, index, key)
 
         def few_steps(play: _Play, *args: Any) -> _Play:
@@ -197,14 +200,21 @@ class VersusOpponent(Wrapper):
         # A search that replays its paths already runs this inside two loops.
         unroll = most if most and patience and not env.sees_everything[own] else 1
         if self.fusable:
-            return game_by_game(~over(play), few_steps if most else any_steps, play, self, key)
+            return update_where(~over(play), few_steps if most else any_steps, play, self, key)
         if decisions_only or not wait:  # most waits are far shorter than the longest
-            return repeat_in_groups(
+            return repeat_unfinished(
                 step, play, self, key, until=over, at_most=patience and most, unroll=unroll
             )
         if env.members(side) == 1:
             return few_steps(play, self, key)
-        args, share = (self, key), 1.25 / env.members(side)
-        if patience:
-            return when_due(~over(play), few_steps, play, *args, fusable=False, share=share)
-        return in_groups(~over(play), few_steps, play, *args, share=share)
+        fraction = 1.25 / env.members(side)
+        return update_where(
+            ~over(play),
+            few_steps,
+            play,
+            self,
+            key,
+            fusable=False,
+            fraction=fraction,
+            has_loops=bool(patience),
+        )

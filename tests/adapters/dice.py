@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import jax.numpy as jnp
 
 import jaxgames
-from jaxgames.core import randomness
+from jaxgames.ops import randomness
 from tests import toy
 
 
@@ -17,12 +17,12 @@ class DiceNim(toy.Nim):
     seconds_a_step = 0.5
 
     def reset(self, key):
-        dealt = 1 + randomness.below(randomness.word(key), self.stones)
+        dealt = 1 + randomness.below(randomness.bits(key), self.stones)
         return super().reset(key)._replace(stones=dealt)
 
     def step(self, state, action, key):
         after, outcome = super().step(state, action, key)
-        tip = randomness.below(randomness.word(key), 1000) * ~self.done(state)
+        tip = randomness.below(randomness.bits(key), 1000) * ~self.done(state)
         return after, outcome._replace(reward=outcome.reward + tip.astype(jnp.float32))
 
 

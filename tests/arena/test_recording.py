@@ -9,7 +9,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 import jaxgames
-from jaxgames.ghostbusters.layout import HEADER, layout
+from jaxgames.ghostbusters.board.layout import HEADER, layout
 from jaxgames.ghostbusters.render import PHANTOM, SHADE
 from jaxgames.pacman import colours
 from jaxgames.pacman.render import HEADER as SCORE_LINE

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 import jaxgames
-from jaxgames.arena.replay import Replay
+from jaxgames.viz.film import Replay
 from tests.helpers import keys
 
 

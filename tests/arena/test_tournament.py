@@ -9,7 +9,7 @@ import pytest
 
 import jaxgames
 from jaxgames.arena import tournament as module
-from jaxgames.core.fingerprint import agent_fingerprint
+from jaxgames.io.fingerprint import agent_fingerprint
 from tests import toy
 from tests.helpers import DATA
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import jaxgames
-from jaxgames.ghostbusters.layout import layout
-from jaxgames.ghostbusters.london import upgrade_stored_board
-from jaxgames.ghostbusters.passages import read_passages
+from jaxgames.ghostbusters.board.layout import layout
+from jaxgames.ghostbusters.board.london import upgrade_stored_board
+from jaxgames.ghostbusters.board.text import read_passages
 from tests.helpers import DATA, keys, random_games
 
 MAPS = DATA / "maps"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jaxgames
-from jaxgames.ghostbusters import tokens
+from jaxgames.ghostbusters.board import tokens
 from jaxgames.registry import agents_of
 from tests.helpers import keys, same
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import jaxgames
-from jaxgames.core import bitset
+from jaxgames.ops import bitset
 from tests.ghostbusters.test_rules import GAMES, TOKENS
 from tests.helpers import DATA, keys
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import jaxgames
-from jaxgames.core import randomness
-from jaxgames.ghostbusters import tokens
-from jaxgames.ghostbusters.rollout import random_action, rollout
+from jaxgames.ghostbusters.agents.rollout import random_action, rollout
+from jaxgames.ghostbusters.board import tokens
 from jaxgames.ghostbusters.rules import Ending
+from jaxgames.ops import randomness
 from tests.helpers import DATA, keys, random_games, row
 
 ENV = jaxgames.make("ghostbusters")

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import jaxgames
-from jaxgames.core import bitset, randomness
-from jaxgames.ghostbusters.policy import Policy
+from jaxgames.ghostbusters.agents.rollout_policy import Policy
 from jaxgames.ghostbusters.rules import Ending
+from jaxgames.ops import bitset, randomness
 
 ENV = jaxgames.make("ghostbusters")
 KEY = jax.random.key(0)

@@ -5,7 +5,7 @@ import pytest
 
 import jaxgames
 from jaxgames.learn.agent import untrained
-from jaxgames.learn.settings import for_new_run
+from jaxgames.learn.runs.settings import for_new_run
 from jaxgames.wrappers import VersusOpponent
 
 ENV = jaxgames.make("ghostbusters")

@@ -9,12 +9,13 @@ import pytest
 
 import jaxgames
 from jaxgames.api import training
-from jaxgames.core import randomness
-from jaxgames.core.progress import Progress
-from jaxgames.learn import dqn, spread
+from jaxgames.io.progress import Progress
 from jaxgames.learn.agent import QAgent, untrained
+from jaxgames.learn.algorithms import dqn
+from jaxgames.learn.algorithms.replay import Transition
 from jaxgames.learn.networks import Design, MoveScorer
-from jaxgames.learn.replay import Transition
+from jaxgames.learn.runs import sharding
+from jaxgames.ops import randomness
 from tests import toy
 from tests.helpers import keys, random_games, row, same
 
@@ -87,8 +88,8 @@ def test_stored_endings_bootstrap_on_truncation_alone(env, side, discount):
     trainer = learner(
         env, side, "random", games=4, batch_size=4, chunk=6, replay_size=24, discount=0.5
     )
-    mesh = spread.training_mesh(trainer)
-    learning, _ = spread.train_chunk(mesh, trainer, spread.init(mesh, trainer), 0)
+    mesh = sharding.training_mesh(trainer)
+    learning, _ = sharding.train_chunk(mesh, trainer, sharding.init(mesh, trainer), 0)
     buffer = jax.device_get(row(learning.experience.buffer, 0))
     ends = row(buffer, buffer.ended)
     assert len(ends.discount) >= 8 and set(ends.discount) == {discount}
@@ -98,8 +99,8 @@ def test_stored_endings_bootstrap_on_truncation_alone(env, side, discount):
 
 def test_a_chunk_does_not_copy_the_replay_buffer():
     trainer = learner(NIM, "first", "random", games=4, batch_size=4, replay_size=1_000_000)
-    mesh = spread.training_mesh(trainer)
-    chunk = spread.train_chunk.lower(mesh, trainer, spread.state_shapes(mesh, trainer), 0)
+    mesh = sharding.training_mesh(trainer)
+    chunk = sharding.train_chunk.lower(mesh, trainer, sharding.state_shapes(mesh, trainer), 0)
     assert chunk.compile().memory_analysis().temp_size_in_bytes < 500_000
 
 
@@ -180,10 +181,10 @@ def test_the_busters_learn_to_catch_a_random_ghost():
 def test_the_target_network_is_copied_only_every_few_updates():
     settings = {"games": 4, "batch_size": 4, "chunk": 1, "updates": 1}
     trainer = learner(NIM, "first", "random", target_rate=1, target_period=3, **settings)
-    mesh = spread.training_mesh(trainer)
-    learning, copied = spread.init(mesh, trainer), []
+    mesh = sharding.training_mesh(trainer)
+    learning, copied = sharding.init(mesh, trainer), []
     for number in range(6):
-        learning, _ = spread.train_chunk(mesh, trainer, learning, number)
+        learning, _ = sharding.train_chunk(mesh, trainer, learning, number)
         copied.append(same(learning.brain.weights, learning.brain.target_weights))
     assert copied == [False, False, True] * 2
 

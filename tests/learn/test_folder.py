@@ -13,8 +13,9 @@ import pytest
 import safetensors.numpy
 
 import jaxgames
-from jaxgames.learn import checkpoints, weights
-from jaxgames.learn.folder import read_config, read_metrics
+from jaxgames.learn import weights
+from jaxgames.learn.runs import checkpoints
+from jaxgames.learn.runs.folder import read_config, read_metrics
 from tests import toy
 from tests.helpers import DATA, same
 

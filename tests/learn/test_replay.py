@@ -3,9 +3,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxgames.core import randomness
-from jaxgames.learn import replay
-from jaxgames.learn.replay import Transition
+from jaxgames.learn.algorithms import replay
+from jaxgames.learn.algorithms.replay import Transition
+from jaxgames.ops import randomness
 from tests.helpers import row
 
 

@@ -14,9 +14,9 @@ import jaxgames
 from jaxgames.api.resuming import StoredRun
 from jaxgames.cli.main import main
 from jaxgames.core.options import option
-from jaxgames.ghostbusters.london import london
-from jaxgames.learn import checkpoints, run
-from jaxgames.learn.folder import read_config, read_metrics
+from jaxgames.ghostbusters.board.london import london
+from jaxgames.learn.runs import checkpoints, loop
+from jaxgames.learn.runs.folder import read_config, read_metrics
 from tests import toy
 from tests.helpers import DATA, same
 
@@ -34,8 +34,8 @@ def stored(tmp_path):
 @pytest.fixture
 def learners(monkeypatch):
     """The learners that are handed to the host's loop."""
-    seen, real = [], run.train
-    monkeypatch.setattr(run, "train", lambda own, *rest: (seen.extend(own), real(own, *rest))[1])
+    seen, real = [], loop.train
+    monkeypatch.setattr(loop, "train", lambda own, *rest: (seen.extend(own), real(own, *rest))[1])
     return seen
 
 
@@ -200,7 +200,7 @@ class Reordered(NamedTuple):
 
 def test_a_checkpoint_outlasts_new_names_or_a_new_order_of_a_states_fields(stored, learners):
     resume(out := stored("nim-in-brackets"), steps=192)
-    like = run.Training(learners[0], None, print).shapes
+    like = loop.Training(learners[0], None, print).shapes
 
     def restored(kind):
         def changed(heap):

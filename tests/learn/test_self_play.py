@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import jaxgames
-from jaxgames.learn import checkpoints
 from jaxgames.learn.agent import QAgent
-from jaxgames.learn.lineup import Lineup, slot_for
+from jaxgames.learn.opponents import Lineup, slot_for
+from jaxgames.learn.runs import checkpoints
 from jaxgames.wrappers import VersusOpponent
 from tests import toy
 from tests.helpers import same

@@ -10,10 +10,11 @@ import pytest
 
 import jaxgames
 from jaxgames.api import training
-from jaxgames.core import devices
-from jaxgames.learn import dqn, sizes
 from jaxgames.learn.agent import untrained
-from jaxgames.learn.settings import for_new_run
+from jaxgames.learn.algorithms import dqn
+from jaxgames.learn.runs import sizes
+from jaxgames.learn.runs.settings import for_new_run
+from jaxgames.ops import devices
 from tests import toy
 from tests.helpers import row, same
 

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxgames
-from jaxgames.core import bitset
+from jaxgames.ops import bitset
 
 ENV = jaxgames.make("ms_pacman", reversal_chance=0)
 KEY = jax.random.key(0)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import jaxgames
-from jaxgames.pacman.guct import predictor, simulation
-from jaxgames.pacman.guct.simulation import NO_ROAD, Forecast, Simulation
-from jaxgames.pacman.maze import DOWN, LEFT, RIGHT, UP
+from jaxgames.pacman.agents.guct import predictor, simulation
+from jaxgames.pacman.agents.guct.simulation import NO_ROAD, Forecast, Simulation
+from jaxgames.pacman.maze.tables import DOWN, LEFT, RIGHT, UP
 from jaxgames.search.tree import ROOT
 from tests.helpers import keys, same
 from tests.pacman.positions import ENV, KEY, pose, position

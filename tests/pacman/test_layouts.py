@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 import jaxgames
-from jaxgames.core.env import has_choice
-from jaxgames.core.graph import distances
-from jaxgames.pacman import distances as tables
-from jaxgames.pacman.drawing import read_drawing
-from jaxgames.pacman.lanes import FAR, lanes_of
-from jaxgames.pacman.maze import LEFT, NEUTRAL, NO_POSE, RIGHT, load_mazes
+from jaxgames.core.game import has_choice
+from jaxgames.ops.graph import distances
+from jaxgames.pacman.maze import distances as tables
+from jaxgames.pacman.maze.lanes import FAR, lanes_of
+from jaxgames.pacman.maze.tables import LEFT, NEUTRAL, NO_POSE, RIGHT, load_mazes
+from jaxgames.pacman.maze.text import read_drawing
+from jaxgames.pacman.observations.routes import escape, threats_in
 from jaxgames.pacman.render import HEADER
-from jaxgames.pacman.routes import escape, threats_in
 from tests.helpers import DATA, python, random_games
 from tests.pacman.layouts import CLASS, CORRIDOR, MAZES, RING, ROOM, TUNNEL
 
@@ -184,8 +184,8 @@ def test_each_such_maze_has_a_picture_of_its_own():
 def test_the_largest_maze_needs_little_time_and_memory():
     program = """
 import time
-from jaxgames.pacman.maze import load_mazes
-from jaxgames.pacman.routes import routes_of
+from jaxgames.pacman.maze.tables import load_mazes
+from jaxgames.pacman.observations.routes import routes_of
 rows = ["P" + "." * 63, *["." * 64] * 62, "." * 63 + "G"]
 start = time.process_time()
 routes_of(load_mazes("\\n".join(rows)))

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import jaxgames
-from jaxgames.pacman import colours, routes
-from jaxgames.pacman.maze import DOWN, LEFT, RIGHT, UP
+from jaxgames.pacman import colours
+from jaxgames.pacman.maze.tables import DOWN, LEFT, RIGHT, UP
+from jaxgames.pacman.observations import routes
 from jaxgames.wrappers import VersusOpponent
 from tests.helpers import keys, random_games, row
 

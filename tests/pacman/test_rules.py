@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import jaxgames
-from jaxgames.core.batching import game_by_game
-from jaxgames.pacman.maze import DOWN, LEFT, NEUTRAL, RIGHT, UP
-from jaxgames.pacman.rollout import rollout
+from jaxgames.ops.batching import update_where
+from jaxgames.pacman.agents.rollout import rollout
+from jaxgames.pacman.maze.tables import DOWN, LEFT, NEUTRAL, RIGHT, UP
 from tests.helpers import DATA, keys, random_games, row, same
 from tests.pacman.recordings import replay
 
@@ -140,7 +140,7 @@ def test_reversals_and_draws_have_their_chances():
 
 def test_rollouts_score_like_the_players_that_they_stand_for():
     words = jax.random.bits(KEY, 1000)
-    play = partial(game_by_game, jnp.bool_(True), partial(rollout, ENV.rules, ticks=9000))
+    play = partial(update_where, jnp.bool_(True), partial(rollout, ENV.rules, ticks=9000))
     ends = jax.vmap(play, (None, 0))(ENV.reset(KEY), words)
     assert abs(ends.score.mean() - 2575.1) < 4 * 1446.6 * (1 / 1000 + 1 / 2000) ** 0.5
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import jaxgames
-from jaxgames.pacman.lanes import lanes_of
-from jaxgames.pacman.maze import DOWN, LEFT, NO_POSE, RIGHT, UP
+from jaxgames.pacman.maze.lanes import lanes_of
+from jaxgames.pacman.maze.tables import DOWN, LEFT, NO_POSE, RIGHT, UP
 from tests.helpers import keys
 from tests.pacman.positions import ENV, KEY, pose, position
 

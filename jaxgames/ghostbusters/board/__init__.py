@@ -1,0 +1,1 @@
+"""Boards: their text form, and the look-up tables that the rules and the agents read."""

@@ -1,0 +1,1 @@
+"""The encodings that turn a view of Ghostbusters into a network's input."""

@@ -1,0 +1,1 @@
+"""Files and terminal output: atomic writes, format versions, map text and progress."""

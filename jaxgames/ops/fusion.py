@@ -1,0 +1,61 @@
+"""Compiling a whole function, with its loops and branches, into one CPU kernel.
+
+XLA's CPU runtime dispatches each operation of a large loop by itself. For the scalar code of a
+game that is some hundred times slower than one *fused* kernel, which XLA builds only when asked.
+Such a kernel cannot hold every operation, so each function is checked before it is fused.
+"""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+from jaxgames.ops.types import Function, PyTree
+from jaxgames.ops.vmap_rules import Axes, map_batched, take_row, with_vmap_rule
+
+
+def fuse[T](function: Function[T]) -> Function[T]:
+    """Return the function, which a CPU runs as one kernel if it can. Each `vmap` adds a loop to it.
+
+    Other devices run it unchanged. It must not close over traced values.
+    """
+    jitted = jax.jit(function)
+    return on_cpu_fused(jitted, jitted)
+
+
+def on_cpu_fused[T](on_cpu: Function[T], elsewhere: Function[T]) -> Function[T]:
+    """Return a function that is `on_cpu` as one kernel on a CPU, and `elsewhere` on other devices.
+
+    `on_cpu` must be fusable. Each `vmap` adds a loop to the kernel.
+    """
+
+    def either(*operands: PyTree) -> T:
+        return lax.platform_dependent(*operands, cpu=_as_kernel(on_cpu), default=elsewhere)
+
+    def batched(size: int, axes: Axes, *operands: PyTree) -> T:
+        def loop(*operands: PyTree) -> T:
+            rows = jnp.arange(size, dtype=jnp.uint32)
+            return lax.map(
+                lambda i: on_cpu(*map_batched(axes, operands, partial(take_row, i))), rows
+            )
+
+        return on_cpu_fused(loop, jax.vmap(elsewhere, axes, axis_size=size))(*operands)
+
+    return with_vmap_rule(either, batched)
+
+
+def no_inline[T](function: Function[T]) -> Function[T]:
+    """Return a call that XLA does not inline: it reads all its arguments before it writes."""
+    return lambda *args: set_xla_metadata(jax.jit(function)(*args), inlineable="false")
+
+
+def _as_kernel[T](function: Function[T]) -> Function[T]:
+    # XLA can abort on a kernel with an unused argument. The inner call uses them all, and the
+    # barrier keeps constants from replacing any.
+    return lambda *args: set_xla_metadata(
+        jax.jit(no_inline(function))(*lax.optimization_barrier(args)),
+        xla_cpu_small_call="true",
+        inlineable="false",
+    )

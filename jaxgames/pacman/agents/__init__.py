@@ -1,0 +1,1 @@
+"""The scripted and searching agents of Ms Pac-Man."""

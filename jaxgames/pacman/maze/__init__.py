@@ -1,0 +1,1 @@
+"""Mazes: their text form, and the look-up tables that the rules and the agents read."""

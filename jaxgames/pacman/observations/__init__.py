@@ -1,0 +1,1 @@
+"""The encodings that turn a state of Ms Pac-Man into a network's input."""

@@ -1,0 +1,1 @@
+"""Drawing: a canvas for frames, films and plots."""

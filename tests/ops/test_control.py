@@ -1,0 +1,86 @@
+"""Each form of control flow must equal the plain Python that it stands for, batched or not."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxgames
+from jaxgames.ops.batching import masked_scores, repeat_unfinished, update_where
+from jaxgames.ops.control import reduce_rows, repeat, when
+from tests.helpers import keys, row, same
+
+FLAGS = np.array([[1, 0, 0, 1, 1, 0, 1], [0] * 7, [1] * 7], bool)
+NUMBERS = np.arange(21, dtype=np.int32).reshape(3, 7)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        when,
+        update_where,
+        *(partial(update_where, fusable=False, fraction=part) for part in (0.3, 1)),
+    ],
+)
+def test_a_conditional_change_touches_just_the_chosen_games(form):
+    def change(flag, number):
+        value = {"changed": number, "kept": -number}
+        return form(flag, lambda v, k, unused: v | {"changed": v["changed"] * k}, value, 3, number)
+
+    expected = {"changed": np.where(FLAGS, 3 * NUMBERS, NUMBERS), "kept": -NUMBERS}
+    assert same(jax.jit(jax.vmap(jax.vmap(change)))(FLAGS, NUMBERS), expected)
+    for i in range(3):
+        assert same(jax.jit(jax.vmap(change))(FLAGS[i], NUMBERS[i]), row(expected, i))
+        assert same(jax.jit(change)(FLAGS[0, i], NUMBERS[0, i]), row(expected, (0, i)))
+
+
+def test_repeat_stops_at_its_condition_or_its_limit():
+    def double(number):
+        return repeat(lambda x, _: 2 * x, number, until=lambda x: x >= 16, at_most=3)
+
+    starts, expected = jnp.array([1, 3, 5, 16]), [8, 24, 20, 16]
+    assert jax.vmap(double)(starts).tolist() == [double(each) for each in starts] == expected
+
+
+@pytest.mark.parametrize("at_most", [3, None])
+def test_repeat_in_groups_stops_each_game_by_itself(at_most):
+    def double(number):
+        return repeat_unfinished(
+            lambda x, _: 2 * x, number, until=lambda x: x >= 16, at_most=at_most
+        )
+
+    assert jax.vmap(double)(jnp.array([1, 3, 5, 16])).tolist() == [8 if at_most else 16, 24, 20, 16]
+
+
+def test_rows_reduce_alike_for_one_game_and_for_many():
+    least = partial(reduce_rows, jnp.minimum)
+    assert least(NUMBERS[::-1]).tolist() == NUMBERS[0].tolist()
+    assert jax.vmap(least)(NUMBERS).tolist() == [0, 7, 14]
+
+
+@pytest.mark.parametrize("density", [0, 0.3, 1])
+def test_needed_entries_get_their_own_games_scores(density):
+    masks = np.random.default_rng(0).random((2, 150, 7)) < density
+    offsets = np.arange(300, dtype=np.float32).reshape(2, 150)
+
+    def scores(mask, offset):
+        return masked_scores(mask, lambda i, offset: 10 * offset + i, offset)
+
+    expected = np.where(masks, 10 * offsets[..., None] + np.arange(7), -np.inf)
+    assert np.array_equal(jax.vmap(jax.vmap(scores))(masks, offsets), expected)
+    assert np.array_equal(jax.vmap(scores)(masks[0], offsets[0]), expected[0])
+    assert np.array_equal(scores(masks[0, 9], offsets[0, 9]), expected[0, 9])
+
+
+@pytest.mark.parametrize("game", ["ms_pacman", "ghostbusters"])
+def test_a_cpu_compiles_a_batch_of_searches_into_one_kernel(game):
+    env = jaxgames.make(game)
+    agent = jaxgames.agent(env, env.sides[0], "mcts")
+    with jax.default_device(jax.devices("cpu")[0]):
+        views = jax.vmap(lambda key: env.view(env.reset(key), env.sides[0]))(keys(8))
+        text = jax.jit(jax.vmap(agent.act)).lower((), views, keys(8)).compile().as_text()
+    entry = text[text.index("\nENTRY") :]
+    assert 'xla_cpu_small_call="true"' in entry
+    assert " while(" not in entry and " conditional(" not in entry
