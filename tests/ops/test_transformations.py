@@ -61,7 +61,7 @@ def test_wrappers_and_opponents_pass_the_type_checks_of_shard_map(game, side, op
 def test_a_step_under_shard_map_gives_the_games_of_one_device():
     program = """
 import jax, jaxgames
-from tests.core.test_transformations import sharded
+from tests.ops.test_transformations import sharded
 from tests.helpers import keys, random_action, same
 
 for env in map(jaxgames.make, ("ms_pacman", "scotland_yard")):
