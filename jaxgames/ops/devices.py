@@ -24,6 +24,21 @@ def mesh_of(devices: Sequence[Any]) -> Mesh:
     return Mesh(np.array(devices), (GAMES,))
 
 
+def is_cpu(device: jax.Device | None = None) -> bool:
+    """Return whether a device is a CPU. With none given, ask about the one that JAX prefers."""
+    return (device.platform if device else jax.default_backend()) == "cpu"
+
+
+def devices_of(kind: str) -> list[jax.Device]:
+    """Return every host's devices of a kind: "cpu", or "gpu" for any accelerator."""
+    if kind != "cpu":
+        return [] if is_cpu() else jax.devices()
+    try:
+        return jax.devices("cpu")
+    except RuntimeError:  # JAX_PLATFORMS leaves the CPU out
+        return []
+
+
 def cores() -> int:
     """The CPU cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
