@@ -30,12 +30,10 @@ def is_cpu(device: jax.Device | None = None) -> bool:
 
 
 def devices_of(kind: str) -> list[jax.Device]:
-    """Return every host's devices of a kind: "cpu", or "gpu" for any accelerator."""
-    if kind != "cpu":
-        return [] if is_cpu() else jax.devices()
+    """Return this process's devices of a kind, "cpu" or "gpu". There may be none."""
     try:
-        return jax.devices("cpu")
-    except RuntimeError:  # JAX_PLATFORMS leaves the CPU out
+        return list(jax.local_devices(backend=kind))
+    except RuntimeError:  # JAX has no such back end
         return []
 
 
