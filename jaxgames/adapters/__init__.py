@@ -1,16 +1,33 @@
-"""The games for Gymnasium, Stable-Baselines3, PettingZoo and mctx. Each needs an extra.
+"""Adapters to Gymnasium, Stable-Baselines3, PettingZoo and mctx. Each needs an extra.
 
-Importing this package registers the Gymnasium ids. A `game` is a name or an env; with a name, any
-further keywords are options of its rules.
+Importing this package registers the Gymnasium ids.
+
+Every adapter but mctx's (`planning`) has three parts:
+
+- The *front end* has the outside library's interface and uses only NumPy: `single_agent`, `vector`,
+  `stable_baselines` and `multi_agent`.
+- The *program* holds all the JAX code and no state: `single_agent_program` and
+  `multi_agent_program`.
+- The `engine` keeps the program and the games' state, and lets them be copied, pickled and forked.
 """
 
 import importlib.util
-from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 
 from jaxgames.adapters import forks  # noqa: F401 (it must see every fork from now on)
 from jaxgames.core.options import extra
 
+if TYPE_CHECKING:
+    from stable_baselines3.common.vec_env import VecEnv
+
+    from jaxgames.adapters.arguments import EnvOrName, Opponent
+    from jaxgames.adapters.multi_agent import PettingZooAECEnv, PettingZooParallelEnv
+    from jaxgames.adapters.planning import Evaluate, MctxFunctions
+    from jaxgames.adapters.single_agent import GymnasiumEnv
+
+    from jaxgames.adapters.vector import GymnasiumVectorEnv
+
+# The game and the side that each Gymnasium id, `jaxgames/NAME-v0`, stands for.
 IDS = {
     "MsPacMan": ("ms_pacman", "pacman"),
     "MsPacManGhosts": ("ms_pacman", "ghosts"),
@@ -21,20 +38,46 @@ IDS = {
 }
 
 
+@overload
 def gymnasium_env(
-    game: Any,
+    game: "EnvOrName",
     side: str | None = None,
-    opponent: Any = None,
+    opponent: "Opponent" = None,
+    num_envs: None = None,
+    **options: object,
+) -> "GymnasiumEnv": ...
+
+
+@overload
+def gymnasium_env(
+    game: "EnvOrName",
+    side: str | None = None,
+    opponent: "Opponent" = None,
+    num_envs: int = ...,
+    **options: object,
+) -> "GymnasiumVectorEnv": ...
+
+
+def gymnasium_env(
+    game: "EnvOrName",
+    side: str | None = None,
+    opponent: "Opponent" = None,
     num_envs: int | None = None,
     **options: Any,
-) -> Any:
-    """One side against an opponent, by default the best scripted one; with `num_envs`, a batch.
+) -> "GymnasiumEnv | GymnasiumVectorEnv":
+    """Return a Gymnasium env in which the caller plays one side against an opponent.
 
-    It also takes `encoding`, `render_mode`, and the options of `VersusOpponent`. A batch takes
-    `autoreset_mode` too.
+    Args:
+        game: The name of a game, or an env.
+        side: The side that the caller plays. By default it is the first.
+        opponent: Any agent that `jaxgames.match` takes. By default it is the best scripted one.
+        num_envs: If given, the result is a vector env of this many games.
+        **options: `encoding`, `render_mode`, the options of `VersusOpponent`, and for a vector env
+            `autoreset_mode`. If `game` is a name, any others are options of its rules.
     """
     with extra("gymnasium"):
-        from jaxgames.adapters.single_agent import GymnasiumEnv, GymnasiumVectorEnv
+        from jaxgames.adapters.single_agent import GymnasiumEnv
+        from jaxgames.adapters.vector import GymnasiumVectorEnv
 
     if num_envs is None:
         return GymnasiumEnv(game, side, opponent, **options)
@@ -42,12 +85,19 @@ def gymnasium_env(
 
 
 def sb3_env(
-    game: Any, side: str | None = None, opponent: Any = None, num_envs: int = 1, **options: Any
-) -> Any:
-    """A batch of games as a Stable-Baselines3 `VecEnv`. The arguments are `gymnasium_env`'s."""
+    game: "EnvOrName",
+    side: str | None = None,
+    opponent: "Opponent" = None,
+    num_envs: int = 1,
+    **options: Any,
+) -> "VecEnv":
+    """Return a batch of games as a Stable-Baselines3 `VecEnv`.
+
+    The arguments are those of `gymnasium_env`, except that there is no `autoreset_mode`.
+    """
     with extra("sb3"):
-        from jaxgames.adapters.single_agent import GymnasiumVectorEnv
         from jaxgames.adapters.stable_baselines import vec_env_class
+        from jaxgames.adapters.vector import GymnasiumVectorEnv
 
         vec_env = vec_env_class()
     if "autoreset_mode" in options:
@@ -57,45 +107,73 @@ def sb3_env(
 
 
 def pettingzoo_env(
-    game: Any, encoding: str | None = None, render_mode: str | None = None, **options: Any
-) -> Any:
-    """An agent for each player: a parallel env if they move at once, and otherwise one in turns."""
-    with extra("pettingzoo"):
-        from jaxgames.adapters.multi_agent import Parallel, Players, TurnBased
+    game: "EnvOrName",
+    encoding: str | None = None,
+    render_mode: str | None = None,
+    **options: object,
+) -> "PettingZooParallelEnv | PettingZooAECEnv":
+    """Return a PettingZoo env with an agent for each player.
 
-    players = Players(game, encoding, render_mode, options)
-    return (Parallel if players.description.simultaneous else TurnBased)(players)
+    Args:
+        game: The name of a game, or an env.
+        encoding: The name of one of the game's encodings. By default it is the first.
+        render_mode: "rgb_array" or None.
+        **options: Options of the rules, if `game` is a name.
+
+    Returns:
+        A `ParallelEnv` if the sides move at once, and an `AECEnv` if they take turns.
+    """
+    with extra("pettingzoo"):
+        from jaxgames.adapters.multi_agent import (
+            MultiAgentGame,
+            PettingZooAECEnv,
+            PettingZooParallelEnv,
+        )
+
+    played = MultiAgentGame(game, encoding, render_mode, options)
+    if played.description.simultaneous:
+        return PettingZooParallelEnv(played)
+    return PettingZooAECEnv(played)
 
 
 def mctx_functions(
-    game: Any,
+    game: "EnvOrName",
     side: str,
-    opponent: Any = None,
-    evaluate: Callable[..., Any] | None = None,
-    **options: Any,
-) -> Any:
-    """`root`, `recurrent`, `invalid_actions` and `action` for a side against a model opponent.
+    opponent: "Opponent" = None,
+    evaluate: "Evaluate | None" = None,
+    **options: object,
+) -> "MctxFunctions":
+    """Return the functions with which mctx searches for one side.
 
-    `evaluate(params, view)` gives the logits of the side's mask and a value; by default zeros.
+    Args:
+        game: The name of a game, or an env.
+        side: The side whose decisions are in the tree.
+        opponent: The agent that plays the replies. By default it is the best scripted one.
+        evaluate: `evaluate(params, view)` returns logits, shaped like the side's mask, and a
+            scalar value for one game. By default both are 0.
+        **options: The options of `VersusOpponent`. If `game` is a name, any others are options of
+            its rules.
+
+    Returns:
+        An object with the methods `root`, `recurrent`, `invalid_actions` and `action`.
     """
     with extra("mctx"):
         from jaxgames.adapters.planning import MctxFunctions
 
-    return MctxFunctions(game, side, opponent, evaluate, **options)
+    return MctxFunctions(game, side, opponent, evaluate, options)
 
 
-def _register() -> None:
+def _register_ids() -> None:
     import gymnasium
 
-    home = f"{__name__}.single_agent"
     for name, (game, side) in IDS.items():
         gymnasium.register(
             f"jaxgames/{name}-v0",
-            entry_point=f"{home}:GymnasiumEnv",
-            vector_entry_point=f"{home}:GymnasiumVectorEnv",
+            entry_point=f"{__name__}.single_agent:GymnasiumEnv",
+            vector_entry_point=f"{__name__}.vector:GymnasiumVectorEnv",
             kwargs={"game": game, "side": side},
         )
 
 
 if importlib.util.find_spec("gymnasium"):
-    _register()
+    _register_ids()

@@ -1,4 +1,4 @@
-"""Running an adapter's JAX code for a process that was forked, in which JAX cannot run.
+"""A way to run an adapter's JAX code on behalf of a forked process, in which JAX cannot run.
 
 A fork inherits JAX without its threads, so it hangs or aborts at its first computation. Gymnasium's
 async vector env and SuperSuit fork their workers. Such a worker starts a fresh interpreter, and
@@ -26,34 +26,43 @@ def depth() -> int:
     return _depth
 
 
-def _note_fork() -> None:
+def _count_fork() -> None:
     global _depth
-    _depth += "jax" in sys.modules
+    if "jax" in sys.modules:
+        _depth += 1
 
 
 if hasattr(os, "register_at_fork"):  # Windows has no fork
-    os.register_at_fork(after_in_child=_note_fork)
+    os.register_at_fork(after_in_child=_count_fork)
 
 
 class Remote:
-    """Forward method calls to an object in a fresh interpreter, which ends with this one.
+    """A proxy that forwards method calls to an object in a fresh interpreter.
 
-    `recipe` is the pickle of a function that makes the object. With `cpu_only`, the interpreter
-    leaves any GPU alone.
+    The interpreter ends when the proxy is freed or this process exits.
     """
 
-    def __init__(self, recipe: bytes, cpu_only: bool) -> None:
-        self._connection, theirs = Pipe()
+    def __init__(self, pickled_factory: bytes, cpu_only: bool) -> None:
+        """Start the interpreter, and build the object there.
+
+        Args:
+            pickled_factory: The pickle of a function that returns the object.
+            cpu_only: Whether the interpreter should leave any GPU alone.
+        """
+        self._connection, server_end = Pipe()
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
-        with theirs:
+        if cpu_only:
+            environment["JAX_PLATFORMS"] = "cpu"
+        with server_end:
+            descriptor = server_end.fileno()
             process = subprocess.Popen(
-                [sys.executable, "-c", f"import {__name__} as it; it.serve({theirs.fileno()})"],
-                env=environment | {"JAX_PLATFORMS": "cpu"} if cpu_only else environment,
+                [sys.executable, "-c", f"from {__name__} import serve; serve({descriptor})"],
+                env=environment,
                 stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[descriptor],
             )
         weakref.finalize(self, _stop, process, os.getpid())
-        self._call("", recipe)
+        self._call("", pickled_factory)
 
     def __getattr__(self, method: str) -> Callable[..., object]:
         return partial(self._call, method)
@@ -69,14 +78,18 @@ class Remote:
         return result
 
 
-def _stop(process: subprocess.Popen[bytes], owner: int) -> None:
-    if os.getpid() == owner:
+def _stop(process: subprocess.Popen[bytes], owner_pid: int) -> None:
+    if os.getpid() == owner_pid:  # a further fork inherits the finaliser, but not the process
         process.kill()
         process.wait()
 
 
 def serve(descriptor: int) -> None:
-    """Answer the calls of a `Remote`, of which the first brings its recipe, until it hangs up."""
+    """Answer a `Remote`'s calls on a file descriptor, until it closes its end of the pipe.
+
+    The first call brings the pickled factory of the object that all later calls go to. JAX arrays
+    are sent back as NumPy arrays, and an exception is sent back for the caller to raise.
+    """
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the caller to handle
     import jax
     import numpy as np

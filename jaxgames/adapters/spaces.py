@@ -1,23 +1,20 @@
-"""What the Gymnasium and PettingZoo adapters share: spaces, metadata and checks of input."""
-
-from typing import Any
+"""The observation spaces and the metadata that the Gymnasium and PettingZoo adapters declare."""
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 
+from jaxgames.adapters.arguments import RENDER_MODES
 from jaxgames.core.env import Env
-from jaxgames.core.options import one_of
 
-Array = NDArray[Any]
-
-RENDER_MODES = ["rgb_array"]
+type Metadata = dict[str, object]
+type Picture = NDArray[np.uint8]  # [height, width, 3] RGB
 
 
 def observation_box(env: Env, side: str, encoding: str) -> spaces.Box:
     """Return the space of a side's observation, with the bounds that its encoding declares.
 
-    An encoding that declares none is bounded by its type alone.
+    An encoding that declares none is bounded by its dtype alone.
     """
     spec, bounds = env.observation_spec(side, encoding), env.encodings[encoding].bounds
     low: ArrayLike
@@ -26,8 +23,10 @@ def observation_box(env: Env, side: str, encoding: str) -> spaces.Box:
         low, high = bounds(env, side)
     elif spec.dtype.kind in "iu":
         low, high = np.iinfo(spec.dtype).min, np.iinfo(spec.dtype).max
+    elif spec.dtype.kind == "b":
+        low, high = 0, 1
     else:
-        low, high = (0, 1) if spec.dtype.kind == "b" else (-np.inf, np.inf)
+        low, high = -np.inf, np.inf
     try:
         low, high = (np.broadcast_to(end, spec.shape).astype(spec.dtype) for end in (low, high))
     except ValueError:
@@ -38,28 +37,6 @@ def observation_box(env: Env, side: str, encoding: str) -> spaces.Box:
     return spaces.Box(low, high, spec.shape, spec.dtype)
 
 
-def render_metadata(env: Env) -> dict[str, Any]:
-    """Return the render modes and the game's frame rate, as `metadata` lists them."""
+def render_metadata(env: Env) -> Metadata:
+    """Return the render modes and the game's frame rate, under Gymnasium's names for them."""
     return {"render_modes": RENDER_MODES, "render_fps": 1 / env.seconds_a_step}
-
-
-def checked_mode(render_mode: str | None) -> str | None:
-    """Return a render mode, or None, and refuse any that is unknown."""
-    return render_mode and one_of("render_mode", render_mode, RENDER_MODES)
-
-
-def checked_action(action: ArrayLike, shape: tuple[int, ...], moves: int) -> Array | np.int32:
-    """Return an action as int32, or raise a ValueError if it is outside its space."""
-    if not shape and isinstance(action, int | np.integer) and 0 <= action < moves:
-        return np.int32(action)  # the usual case, without a reduction
-    array = np.asarray(action)
-    # As unsigned numbers, negative ones are huge.
-    if array.shape != shape or array.dtype.kind not in "iu" or array.astype("u8").max() >= moves:
-        raise ValueError(f"an action is integers below {moves} of shape {shape}, got {action!r}")
-    return array.astype(np.int32)
-
-
-def draw_keys(generators: list[np.random.Generator]) -> NDArray[np.uint32]:
-    """Return uint32[n, 2]: the data of one JAX key from each generator."""
-    bits = np.array([each.bit_generator.random_raw() for each in generators], "<u8")
-    return bits.view("<u4").reshape(-1, 2)

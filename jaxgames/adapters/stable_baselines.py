@@ -1,37 +1,44 @@
-"""The vector env as a Stable-Baselines3 `VecEnv`."""
+"""The Gymnasium vector env as a Stable-Baselines3 `VecEnv`."""
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from jaxgames.adapters.resident import started
-from jaxgames.adapters.single_agent import Flags, GymnasiumVectorEnv, Info, Picture
-from jaxgames.adapters.spaces import Array
+from jaxgames.adapters.engine import require_reset
+from jaxgames.adapters.single_agent import Info
+from jaxgames.adapters.spaces import Metadata, Picture
+from jaxgames.adapters.vector import Flags, GymnasiumVectorEnv
+from jaxgames.core.options import Options
 
-Indices = int | Iterable[int] | None
+if TYPE_CHECKING:
+    from stable_baselines3.common.vec_env import VecEnv
+
+type Indices = int | Iterable[int] | None  # some games of the batch; None is all of them
 
 
 @functools.cache
-def vec_env_class() -> type["VecEnvMethods"]:
+def vec_env_class() -> "type[VecEnv]":
     """Return our subclass of `VecEnv`. It is made on demand, since its base imports PyTorch."""
     from stable_baselines3.common.vec_env import VecEnv
 
-    return type("JaxgamesVecEnv", (VecEnvMethods, VecEnv), {"__module__": __name__})
+    return type("JaxgamesVecEnv", (VecEnvMixin, VecEnv), {"__module__": __name__})
 
 
-def _uninitialised() -> "VecEnvMethods":
+def _new_vec_env() -> "VecEnv":
+    """Return an empty instance for `pickle` to fill, which cannot find the class by its name."""
     return object.__new__(vec_env_class())
 
 
-class VecEnvMethods:
-    """The abstract methods of `VecEnv`, over a vector env that resets on the same step."""
+class VecEnvMixin:
+    """The abstract methods of `VecEnv`, on top of a vector env that resets on the same step."""
 
-    # `VecEnv` brings these.
+    # `VecEnv` defines these.
     reset_infos: list[Info]
     _seeds: list[int | None]
-    _options: list[Info]
+    _options: list[Options]
     _reset_seeds: Callable[[], None]
     _get_indices: Callable[[Indices], Iterable[int]]
 
@@ -40,12 +47,12 @@ class VecEnvMethods:
         self._actions: ArrayLike | None = None
         spaces = envs.single_observation_space, envs.single_action_space
         super().__init__(envs.num_envs, *spaces)  # type: ignore[call-arg]
-        self.metadata: Info = self.metadata | {"render_fps": envs.metadata["render_fps"]}
+        self.metadata: Metadata = self.metadata | {"render_fps": envs.metadata["render_fps"]}
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _uninitialised, (), vars(self)
+        return _new_vec_env, (), vars(self)
 
-    def reset(self) -> Array:
+    def reset(self) -> np.ndarray:
         if any(self._options):
             raise ValueError(f"the games take no options at reset, got {self._options}")
         observations, infos = self._envs.reset(seed=self._seeds)
@@ -56,21 +63,20 @@ class VecEnvMethods:
     def step_async(self, actions: ArrayLike) -> None:
         self._actions = actions
 
-    def step_wait(self) -> tuple[Array, Array, Flags, list[Info]]:
-        observations, rewards, terminated, truncated, columns = self._envs.step(
-            started(self._actions)
-        )
+    def step_wait(self) -> tuple[np.ndarray, NDArray[np.float32], Flags, list[Info]]:
+        actions = require_reset(self._actions)
+        observations, rewards, terminated, truncated, batch_infos = self._envs.step(actions)
         ended, infos = terminated | truncated, []
-        for game, cut_short in enumerate((truncated & ~terminated).tolist()):
-            source = columns["final_info"] if ended[game] else columns
+        for game, only_truncated in enumerate((truncated & ~terminated).tolist()):
+            source = batch_infos["final_info"] if ended[game] else batch_infos
             info = {
                 "action_mask": source["action_mask"][game],
                 "illegal": bool(source["illegal"][game]),
-                "TimeLimit.truncated": cut_short,
+                "TimeLimit.truncated": only_truncated,
             }
             if ended[game]:
-                info["terminal_observation"] = columns["final_obs"][game]
-                self.reset_infos[game] = {"action_mask": columns["action_mask"][game]}
+                info["terminal_observation"] = batch_infos["final_obs"][game]
+                self.reset_infos[game] = {"action_mask": batch_infos["action_mask"][game]}
             infos.append(info)
         return observations, rewards, ended, infos
 
@@ -81,7 +87,7 @@ class VecEnvMethods:
         return self.env_method("render")
 
     def get_attr(self, attr_name: str, indices: Indices = None) -> list[Any]:
-        return [self._envs.game_attr(game, attr_name) for game in self._games(indices)]
+        return [self._envs.get_game_attr(game, attr_name) for game in self._games(indices)]
 
     def set_attr(self, attr_name: str, value: object, indices: Indices = None) -> None:
         for game in self._games(indices):

@@ -1,47 +1,99 @@
-"""What all wrappers share."""
+"""The base class of wrappers, and the protocol of what they can wrap."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Generic, Protocol, cast
 
-from jaxgames.core.game import View
+import jax
 
-# The members of an env whose first argument is a state.
-_OF_A_STATE = frozenset(
+from jaxgames.core.game import S, View
+from jaxgames.ops.types import PRNGKey
+
+# The methods of an env whose first argument is a state, which a wrapper must unwrap.
+_TAKE_A_STATE = frozenset(
     {"legal_actions", "done", "score", "to_move", "view", "positions", "render"}
     | {"possible_stations", "encode_move", "decode_move"}
 )
+# The methods that return a new state, which an outer wrapper with its own states could not step.
+_MAKE_A_STATE = frozenset({"start_at", "sample_state", "joining"})
+
+
+class StepLike(Protocol):
+    """The outcome of a step: a `TimeStep`, or a tuple that adds fields to it, as `ResetStep` does."""
+
+    @property
+    def reward(self) -> jax.Array: ...
+
+    @property
+    def terminated(self) -> jax.Array: ...
+
+    @property
+    def truncated(self) -> jax.Array: ...
+
+    @property
+    def illegal(self) -> jax.Array: ...
+
+
+class EnvLike(Protocol[S]):
+    """An env or a wrapper whose states have the type `S`. `Env` documents these members."""
+
+    @property
+    def fusable(self) -> bool: ...
+
+    @property
+    def costly_reset(self) -> bool: ...
+
+    def reset(self, key: PRNGKey) -> S: ...
+
+    def step(self, state: S, action: jax.Array, key: PRNGKey) -> tuple[S, StepLike]: ...
+
+    def legal_actions(self, state: S) -> jax.Array: ...
+
+    def done(self, state: S) -> jax.Array: ...
+
+
+class WrappedState[Inner](Protocol):
+    """The state of a wrapper that adds fields of its own to the wrapped env's state."""
+
+    @property
+    def inner(self) -> Inner: ...
 
 
 @dataclass(frozen=True, eq=False)
-class Wrapper:
-    """Has every member of the env inside, and those take the wrapper's own state.
+class Wrapper(Generic[S]):
+    """The base class of wrappers. `S` is the state type of the wrapped env.
+
+    A wrapper forwards every member that it does not define to the wrapped env. Forwarded methods
+    that take a state, such as `done` and `view`, accept the wrapper's own state.
 
     A wrapper is a pytree, whose leaves are the weights of any opponent in it.
     """
 
-    env: Any
+    env: EnvLike[S]
 
-    shares_states = False  # its states are those of the env inside
+    # Whether the wrapper's states are the wrapped env's. If not, each is a `WrappedState`.
+    shares_states: ClassVar[bool] = False
 
     @property
     def fusable(self) -> bool:
-        """As for an env. A wrapper must say so itself."""
+        """The speed hint `Env.fusable`. It is not forwarded, since a wrapper adds code."""
         return False
 
-    def inner(self, state: Any) -> Any:
-        """The state of the env inside."""
-        return state if self.shares_states else state.inner
+    def inner(self, state: S | WrappedState[S]) -> S:
+        """Return the wrapped env's state, given the wrapper's."""
+        return cast(S, state) if self.shares_states else cast(WrappedState[S], state).inner
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "env":
             raise AttributeError(name)
-        if name in ("start_at", "sample_state", "joining") and not self.shares_states:
+        if name in _MAKE_A_STATE and not self.shares_states:
             raise AttributeError(
                 f"{name} would give a state that {type(self).__name__} cannot step"
             )
         member = getattr(self.env, name)
-        if name not in _OF_A_STATE:
+        if name not in _TAKE_A_STATE:
             return member
-        return lambda state, *args, **keywords: member(
-            state if isinstance(state, View) else self.inner(state), *args, **keywords
-        )
+
+        def call_unwrapped(state: S | WrappedState[S], *args: object, **keywords: object) -> object:
+            return member(state if isinstance(state, View) else self.inner(state), *args, **keywords)
+
+        return call_unwrapped
