@@ -1,6 +1,8 @@
-"""Steps and rollouts beside Jumanji's PacMan, and the tree alone beside mctx.
+"""Time our steps and rollouts beside Jumanji's PacMan, and our search tree beside mctx's.
 
-pip install ".[peers]" && python benchmarks/peers.py
+Run it with:
+
+    pip install ".[peers]" && python benchmarks/peers.py
 """
 
 from functools import partial
@@ -20,35 +22,36 @@ GAMES, TREES = 1024, 256
 
 
 def jumanji_pacman(steps: int = 100) -> Work:
-    """Jumanji's PacMan in a scan, with random legal actions made ahead and no reset."""
+    """Return a scan of Jumanji's PacMan, with random legal actions made beforehand and no reset."""
     import jumanji
 
     env = jumanji.make("PacMan-v1")
     first = jax.jit(jax.vmap(env.reset))(jax.random.split(jax.random.key(0), GAMES))
 
-    def choose(game, key):
-        mask = game[1].observation.action_mask
-        action = jax.random.categorical(key, jnp.where(mask, 0.0, -jnp.inf))
-        return jax.vmap(env.step)(game[0], action), action
+    def play_randomly(carry, key):
+        states, timestep = carry
+        mask = timestep.observation.action_mask
+        actions = jax.random.categorical(key, jnp.where(mask, 0.0, -jnp.inf))
+        return jax.vmap(env.step)(states, actions), actions
 
-    def step(states, actions):
+    def replay(states, actions):
         states, timestep = jax.vmap(env.step)(states, actions)
         return states, (timestep.reward, timestep.step_type)
 
-    actions = jax.lax.scan(choose, first, jax.random.split(jax.random.key(1), steps))[1]
-    play = jax.jit(partial(jax.lax.scan, step))
+    actions = jax.lax.scan(play_randomly, first, jax.random.split(jax.random.key(1), steps))[1]
+    play = jax.jit(partial(jax.lax.scan, replay))
     return Work(partial(play, first[0], actions), lambda _: steps * GAMES)
 
 
 def mctx_trees(simulations: int) -> Work:
-    """mctx's MuZero search on the same trivial game, with the same limit on depth."""
+    """Return mctx's MuZero search of the game that `searching.trees` uses, to the same depth."""
     import mctx
 
     game, zeros, priors = searching.TrivialGame(), jnp.zeros(TREES), jnp.zeros((TREES, 4))
 
     def recurrent(_, key, actions, positions):
         positions = game.follow(positions, actions, key)
-        values = jax.vmap(game.rollout, (0, None))(positions, key)[:, 0]
+        values = jax.vmap(game.value, (0, None))(positions, key)[:, 0]
         return mctx.RecurrentFnOutput(
             reward=zeros, discount=zeros + 1, prior_logits=priors, value=values
         ), positions
@@ -64,34 +67,34 @@ def mctx_trees(simulations: int) -> Work:
 
 
 def guct_ticks(games: int = 2) -> Work:
-    """The ticks that the default team simulates in 60 real ones, from well into a game."""
+    """Return 60 ticks of play against `guct`, in mid-game. It counts the ticks that are simulated."""
     env = jaxgames.make("ms_pacman")
     agents = jaxgames.agent(env, "pacman", "cautious"), jaxgames.agent(env, "ghosts", "guct")
-    stretch = partial(update_where, jnp.bool_(True), partial(arena.play_rounds, env, 60))
-    play = jax.jit(jax.vmap(lambda game: stretch(game, agents)))
-    under_way = jax.vmap(partial(arena.begin, env, agents, jnp.uint32(0)))(jnp.arange(games))
+    play_chunk = partial(update_where, jnp.bool_(True), partial(arena.play_rounds, env, 60))
+    play = jax.jit(jax.vmap(lambda game: play_chunk(game, agents)))
+    in_progress = jax.vmap(partial(arena.begin, env, agents, jnp.uint32(0)))(jnp.arange(games))
     for _ in range(4):
-        under_way = play(under_way)
-    before = under_way.memories[1].ticks
-    return Work(partial(play, under_way), lambda end: int((end.memories[1].ticks - before).sum()))
+        in_progress = play(in_progress)
+    before = in_progress.memories[1].ticks
+    return Work(partial(play, in_progress), lambda end: int((end.memories[1].ticks - before).sum()))
 
 
 def main() -> None:
-    """Run every comparison."""
+    """Run every comparison, and print a line for each."""
     pairs.begin()
-    gauge = Stopwatch(jumanji_pacman())
+    jumanji = Stopwatch(jumanji_pacman())
     for game, length in (("ms_pacman", 300), ("ghostbusters", 100)):
         scene = our_scene(game)
         first = jax.vmap(scene.env.reset)(keys(GAMES))
         works = {
-            "step": stepping.steps(scene.env, first, length),
+            "step": stepping.scan_steps(scene.env, first, length),
             "step, mid-game": stepping.step(scene, GAMES),
             "rollout": searching.rollouts(scene.env, first),
             "rollout, mid-game": searching.rollout(scene, GAMES),
         }
         for name, work in works.items():
-            pairs.compare(f"{game} {name}", Stopwatch(work), "Jumanji", gauge)
-    pairs.compare("ms_pacman guct", Stopwatch(guct_ticks()), "Jumanji", gauge)
+            pairs.compare(f"{game} {name}", Stopwatch(work), "Jumanji", jumanji)
+    pairs.compare("ms_pacman guct", Stopwatch(guct_ticks()), "Jumanji", jumanji)
     for size in (64, 1024):
         ours, theirs = Stopwatch(searching.trees(size, TREES)), Stopwatch(mctx_trees(size))
         pairs.compare(f"tree {size}", ours, "mctx", theirs)

@@ -30,10 +30,8 @@ def device_for(num_envs: int | None) -> jax.Device | None:
 
     A single game runs on the CPU, since a GPU's kernel launches would outlast its step.
     """
-    if num_envs is not None:
-        return None
-    local = (cpu for cpu in devices_of("cpu") if cpu.process_index == jax.process_index("cpu"))
-    return next(local, None)
+    cpus = devices_of("cpu") if num_envs is None else []
+    return cpus[0] if cpus else None
 
 
 def draw_keys(generators: Sequence[np.random.Generator]) -> KeyData:

@@ -1,7 +1,6 @@
-"""Cases for the adapters, driven as an outside library would. Moves are the first legal ones."""
+"""Benchmarks of the adapters, called as an outside library would. Each plays the first legal move."""
 
 from functools import partial
-from typing import Any
 
 import jax
 
@@ -9,46 +8,51 @@ from jaxgames.adapters import gymnasium_env, mctx_functions, pettingzoo_env
 from jaxgames.bench.scene import Scene, keys
 from jaxgames.bench.timing import Work
 
-STEPS = 200  # of one game in a call
+STEPS = 200  # in one timed call, over all of its games
+_LEAST_BATCH_STEPS = 4
 
 
 def gymnasium(scene: Scene, side: str, games: int) -> Work:
-    """One game with its resets, or the vector env."""
+    """Return steps of the single Gymnasium env with its resets, or else of the vector env."""
     env = gymnasium_env(scene.env, side, num_envs=games if games > 1 else None)
-    length, info = max(4, STEPS // games), None
+    length = max(_LEAST_BATCH_STEPS, STEPS // games)
+    mask = None  # None while there is no game in progress
 
     def play() -> None:
-        nonlocal info
+        nonlocal mask
         for _ in range(length):
-            info = info or env.reset(seed=None)[1]
-            _, _, terminated, truncated, info = env.step(info["action_mask"].argmax(axis=-1))
-            if games == 1 and (terminated or truncated):
-                info = None
+            if mask is None:
+                mask = env.reset()[1]["action_mask"]
+            _, _, terminated, truncated, info = env.step(mask.argmax(axis=-1))
+            needs_reset = games == 1 and (terminated or truncated)
+            mask = None if needs_reset else info["action_mask"]
 
     return Work(play, lambda _: length * games)
 
 
 def pettingzoo(scene: Scene, games: int) -> Work:
-    """One game with its resets."""
-    env, seen = pettingzoo_env(scene.env), dict[str, Any]()
+    """Return steps of the PettingZoo env with its resets. It is always one game."""
+    env, observations = pettingzoo_env(scene.env), {}
 
-    def together() -> None:
-        nonlocal seen
+    def play_in_parallel() -> None:
+        nonlocal observations
         for _ in range(STEPS):
-            seen = seen if env.agents else env.reset()[0]
-            seen = env.step({name: own["action_mask"].argmax() for name, own in seen.items()})[0]
+            if not env.agents:
+                observations = env.reset()[0]
+            actions = {name: own["action_mask"].argmax() for name, own in observations.items()}
+            observations = env.step(actions)[0]
 
-    def in_turns() -> None:
+    def play_in_turns() -> None:
         for _ in range(STEPS):
             if not env.agents or any(env.terminations.values()):
                 env.reset()
             env.step(env.last()[0]["action_mask"].argmax())
 
-    return Work(together if scene.env.simultaneous else in_turns, lambda _: STEPS)
+    return Work(play_in_parallel if scene.env.simultaneous else play_in_turns, lambda _: STEPS)
 
 
 def mctx(scene: Scene, games: int) -> Work:
-    """The recurrent function of side 0."""
+    """Return one call of the recurrent function for mctx, for the first side."""
     side, key = scene.env.sides[0], keys(1)[0]
     functions, views = mctx_functions(scene.env, side), scene.views(games, side)
     root = jax.jit(functions.root)(None, key, views)
