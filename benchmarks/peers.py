@@ -67,7 +67,7 @@ def mctx_trees(simulations: int) -> Work:
 
 
 def guct_ticks(games: int = 2) -> Work:
-    """Return 60 ticks of play against `guct`, in mid-game. It counts the ticks that are simulated."""
+    """Return 60 ticks of play against `guct`, in mid-game, counting the simulated ticks."""
     env = jaxgames.make("ms_pacman")
     agents = jaxgames.agent(env, "pacman", "cautious"), jaxgames.agent(env, "ghosts", "guct")
     play_chunk = partial(update_where, jnp.bool_(True), partial(arena.play_rounds, env, 60))

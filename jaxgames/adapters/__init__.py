@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from jaxgames.adapters.multi_agent import PettingZooAECEnv, PettingZooParallelEnv
     from jaxgames.adapters.planning import Evaluate, MctxFunctions
     from jaxgames.adapters.single_agent import GymnasiumEnv
-
     from jaxgames.adapters.vector import GymnasiumVectorEnv
 
 # The game and the side that each Gymnasium id, `jaxgames/NAME-v0`, stands for.

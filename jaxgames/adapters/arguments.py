@@ -75,7 +75,7 @@ def check_render_mode(render_mode: str | None) -> str | None:
 def check_action(
     action: ArrayLike, shape: tuple[int, ...], moves: int
 ) -> NDArray[np.int32] | np.int32:
-    """Return an action as int32[shape], or raise a ValueError unless it is integers below `moves`."""
+    """Return an action as int32[shape], or raise a ValueError if it is outside its space."""
     if not shape and isinstance(action, int | np.integer) and 0 <= action < moves:
         return np.int32(action)  # the usual case, which is much quicker without a reduction
     array = np.asarray(action)

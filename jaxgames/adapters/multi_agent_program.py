@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,7 @@ from jaxgames.adapters.packing import KeyData, Packed, PackedGames, split_key_da
 from jaxgames.adapters.spaces import Metadata, Picture, observation_box, render_metadata
 from jaxgames.core.encoding import as_vector
 from jaxgames.core.env import Env
-from jaxgames.core.game import ActionSpec, S, View
+from jaxgames.core.game import ActionSpec, View
 from jaxgames.core.options import Options
 from jaxgames.ops.control import when
 
@@ -52,7 +52,7 @@ class Output(NamedTuple):
     truncated: bool
 
 
-class _Game(NamedTuple, Generic[S]):
+class _Game[S](NamedTuple):
     state: S
     key_data: jax.Array  # uint32[2] the source of the game's later keys
 
@@ -62,12 +62,14 @@ class _Game(NamedTuple, Generic[S]):
 type _DeviceOutput = tuple[list[jax.Array], jax.Array]
 
 
-def build_program(game: EnvOrName, encoding: str | None, options: Options) -> "MultiAgentProgram":
+def build_program(
+    game: EnvOrName, encoding: str | None, options: Options
+) -> "MultiAgentProgram[object]":
     """Return the program for the arguments of `pettingzoo_env`."""
     return MultiAgentProgram(make_env(game, options), encoding)
 
 
-class MultiAgentProgram(Generic[S]):
+class MultiAgentProgram[S]:
     """The `engine.Program` of one game with an agent for each player."""
 
     def __init__(self, env: Env[S], encoding: str | None) -> None:

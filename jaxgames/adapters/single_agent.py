@@ -1,6 +1,7 @@
 """One side of one game as a Gymnasium env."""
 
 from functools import partial
+from typing import NotRequired, TypedDict
 
 import gymnasium
 import numpy as np
@@ -19,14 +20,18 @@ from jaxgames.adapters.single_agent_program import build_program
 from jaxgames.adapters.spaces import Metadata, Picture
 from jaxgames.core.options import Options
 
-type Info = dict[str, object]
+
+class Info(TypedDict):
+    """The `info` of a reset or a step."""
+
+    action_mask: NDArray[np.int8]  # shaped like the side's mask: 1 for a legal move
+    illegal: NotRequired[bool]  # after a step: whether an illegal action was played
 
 
 class GymnasiumEnv(gymnasium.Env[np.ndarray, ArrayLike]):
     """One side's game against an opponent. `gymnasium_env` documents the arguments.
 
-    `info["action_mask"]` and `action_masks()` give the legal moves. After a step,
-    `info["illegal"]` says whether an illegal action was played.
+    `info["action_mask"]` and `action_masks()` give the legal moves.
     """
 
     metadata: Metadata = {"render_modes": RENDER_MODES}

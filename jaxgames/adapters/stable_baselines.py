@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jaxgames.adapters.engine import require_reset
-from jaxgames.adapters.single_agent import Info
 from jaxgames.adapters.spaces import Metadata, Picture
 from jaxgames.adapters.vector import Flags, GymnasiumVectorEnv
 from jaxgames.core.options import Options
@@ -16,6 +15,7 @@ from jaxgames.core.options import Options
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
 
+type Info = dict[str, object]
 type Indices = int | Iterable[int] | None  # some games of the batch; None is all of them
 
 

@@ -1,12 +1,16 @@
-"""Benchmarks of the adapters, called as an outside library would. Each plays the first legal move."""
+"""Benchmarks of the adapters, called as an outside library would, with the first legal move."""
 
 from functools import partial
+from typing import TYPE_CHECKING, cast
 
 import jax
 
 from jaxgames.adapters import gymnasium_env, mctx_functions, pettingzoo_env
 from jaxgames.bench.scene import Scene, keys
 from jaxgames.bench.timing import Work
+
+if TYPE_CHECKING:
+    from jaxgames.adapters.multi_agent import Observation, PettingZooAECEnv, PettingZooParallelEnv
 
 STEPS = 200  # in one timed call, over all of its games
 _LEAST_BATCH_STEPS = 4
@@ -32,23 +36,10 @@ def gymnasium(scene: Scene, side: str, games: int) -> Work:
 
 def pettingzoo(scene: Scene, games: int) -> Work:
     """Return steps of the PettingZoo env with its resets. It is always one game."""
-    env, observations = pettingzoo_env(scene.env), {}
-
-    def play_in_parallel() -> None:
-        nonlocal observations
-        for _ in range(STEPS):
-            if not env.agents:
-                observations = env.reset()[0]
-            actions = {name: own["action_mask"].argmax() for name, own in observations.items()}
-            observations = env.step(actions)[0]
-
-    def play_in_turns() -> None:
-        for _ in range(STEPS):
-            if not env.agents or any(env.terminations.values()):
-                env.reset()
-            env.step(env.last()[0]["action_mask"].argmax())
-
-    return Work(play_in_parallel if scene.env.simultaneous else play_in_turns, lambda _: STEPS)
+    env = pettingzoo_env(scene.env)
+    if scene.env.simultaneous:
+        return _parallel_steps(cast("PettingZooParallelEnv", env))
+    return _steps_in_turns(cast("PettingZooAECEnv", env))
 
 
 def mctx(scene: Scene, games: int) -> Work:
@@ -58,3 +49,27 @@ def mctx(scene: Scene, games: int) -> Work:
     root = jax.jit(functions.root)(None, key, views)
     arguments = None, key, root.prior_logits.argmax(axis=1), root.embedding
     return Work(partial(jax.jit(functions.recurrent), *arguments), lambda _: games)
+
+
+def _parallel_steps(env: "PettingZooParallelEnv") -> Work:
+    observations: dict[str, Observation] = {}
+
+    def play() -> None:
+        nonlocal observations
+        for _ in range(STEPS):
+            if not env.agents:
+                observations = env.reset()[0]
+            actions = {name: own["action_mask"].argmax() for name, own in observations.items()}
+            observations = env.step(actions)[0]
+
+    return Work(play, lambda _: STEPS)
+
+
+def _steps_in_turns(env: "PettingZooAECEnv") -> Work:
+    def play() -> None:
+        for _ in range(STEPS):
+            if not env.agents or any(env.terminations.values()):
+                env.reset()
+            env.step(env.last()[0]["action_mask"].argmax())
+
+    return Work(play, lambda _: STEPS)

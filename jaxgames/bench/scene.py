@@ -35,7 +35,7 @@ def keys(*shape: int) -> PRNGKey:
 
 
 @dataclass(frozen=True)
-class Scene(Generic[S]):
+class Scene(Generic[S]):  # noqa: UP046 (`S` has a default)
     """A game on one map, with realistic states to time it on."""
 
     name: str  # the beginning of its cases' names

@@ -41,7 +41,7 @@ def scan_steps[S](env: EnvLike[S], first: S, length: int) -> Work:
         # Any `final_state` is dropped, since stacking it would be timed too.
         return states, TimeStep(step.reward, step.terminated, step.truncated, step.illegal)
 
-    _, (actions, live) = lax.scan(jax.vmap(play_randomly), first, step_keys)
+    actions, live = lax.scan(jax.vmap(play_randomly), first, step_keys)[1]
     live_steps = int(live.sum())
     replay_all = jax.jit(partial(lax.scan, replay))
     return Work(partial(replay_all, first, (actions, step_keys)), lambda _: live_steps)

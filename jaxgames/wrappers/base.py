@@ -18,7 +18,7 @@ _MAKE_A_STATE = frozenset({"start_at", "sample_state", "joining"})
 
 
 class StepLike(Protocol):
-    """The outcome of a step: a `TimeStep`, or a tuple that adds fields to it, as `ResetStep` does."""
+    """The outcome of a step: a `TimeStep`, or a tuple with further fields, like `ResetStep`."""
 
     @property
     def reward(self) -> jax.Array: ...
@@ -59,7 +59,7 @@ class WrappedState[Inner](Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Wrapper(Generic[S]):
+class Wrapper(Generic[S]):  # noqa: UP046 (`S` has a default)
     """The base class of wrappers. `S` is the state type of the wrapped env.
 
     A wrapper forwards every member that it does not define to the wrapped env. Forwarded methods
@@ -94,6 +94,8 @@ class Wrapper(Generic[S]):
             return member
 
         def call_unwrapped(state: S | WrappedState[S], *args: object, **keywords: object) -> object:
-            return member(state if isinstance(state, View) else self.inner(state), *args, **keywords)
+            return member(
+                state if isinstance(state, View) else self.inner(state), *args, **keywords
+            )
 
         return call_unwrapped

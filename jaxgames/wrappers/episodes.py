@@ -15,7 +15,7 @@ from jaxgames.wrappers.base import EnvLike, StepLike, Wrapper
 _FRACTION_ENDING = 1 / 16  # about what fraction of a batch's games end on one step
 
 
-class ResetStep(NamedTuple, Generic[S]):
+class ResetStep(NamedTuple, Generic[S]):  # noqa: UP046 (`S` has a default)
     """The outcome of a step under `AutoReset`: the fields of `TimeStep`, and the final state."""
 
     reward: jax.Array  # float32, shaped like the wrapped env's reward
@@ -61,7 +61,7 @@ def reset_where[T](condition: jax.Array, env: EnvLike[T], state: T, key: PRNGKey
     return update_where(condition, reset, state, env, key, fusable=env.fusable, fraction=fraction)
 
 
-class Statistics(NamedTuple, Generic[S]):
+class Statistics(NamedTuple, Generic[S]):  # noqa: UP046 (`S` has a default)
     """The state of `EpisodeStatistics`: the wrapped env's state, and the totals of its game.
 
     Just after a game's last step, the totals are those of the game that ended. The fields of the

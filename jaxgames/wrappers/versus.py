@@ -27,7 +27,7 @@ _OPPONENT_INIT, _OPPONENT_ACT, _FIRST_AUTOMATIC_STEP = 0, 1, 2
 _GROUP_MARGIN = 1.25  # a group has room for this many times the games that it should expect
 
 
-class Versus(NamedTuple, Generic[S]):
+class Versus(NamedTuple, Generic[S]):  # noqa: UP046 (`S` has a default)
     """The state of `VersusOpponent`.
 
     The opponent may move during `reset`, which returns no outcome. The reward and the illegal flag
@@ -41,10 +41,10 @@ class Versus(NamedTuple, Generic[S]):
     weight: jax.Array  # float32[] `discount` to the power of the last step's forced moves
 
 
-class _Progress(NamedTuple, Generic[S]):
+class _Progress[State](NamedTuple):
     """The carry of the loop that plays on until the side is asked again."""
 
-    state: Versus[S]
+    state: Versus[State]
     ended: jax.Array  # bool[2] whether the game is terminated, and whether it is truncated
 
 

@@ -12,7 +12,7 @@ from tests.helpers import DATA, keys
 
 
 def states_of(env, agents, games, steps, every):
-    """States from all stages of some games, along one axis."""
+    """Return states from all stages of some games between two agents, along one axis."""
     first, second = (jaxgames.agent(env, *each) for each in zip(env.sides, agents, strict=True))
 
     def step(state, key):
@@ -31,18 +31,22 @@ def states_of(env, agents, games, steps, every):
 
 
 def check_bounds(env, states, least_share):
-    """Every observation lies in its space, and most numbers that vary use much of their range."""
-    for side in env.sides:
-        for encoding in env.encodings:
-            box = observation_box(env, side, encoding)
-            observe = jax.vmap(lambda state, s=side, e=encoding: env.observe(env.view(state, s), e))
-            seen = np.asarray(jax.jit(observe)(states))
-            least, most = seen.min(axis=0), seen.max(axis=0)
-            outside = (least < box.low) | (most > box.high)
-            assert not outside.any(), (side, encoding, np.argwhere(outside)[:5])
-            assert (box.low < box.high).all()
-            share = ((most - least) / (box.high - box.low))[most > least]
-            assert np.median(share) > 0.5 and share.min() > least_share, (side, encoding)
+    """Check that observations lie in their spaces, and most numbers use much of their range."""
+
+    def observe_all(state):  # in one program, where what the sides share is compiled once
+        views = [env.view(state, side) for side in env.sides]
+        return {
+            (view.side, name): env.observe(view, name) for view in views for name in env.encodings
+        }
+
+    for (side, encoding), seen in jax.device_get(jax.jit(jax.vmap(observe_all))(states)).items():
+        box = observation_box(env, side, encoding)
+        least, most = seen.min(axis=0), seen.max(axis=0)
+        outside = (least < box.low) | (most > box.high)
+        assert not outside.any(), (side, encoding, np.argwhere(outside)[:5])
+        assert (box.low < box.high).all()
+        share = ((most - least) / (box.high - box.low))[most > least]
+        assert np.median(share) > 0.5 and share.min() > least_share, (side, encoding)
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ from gymnasium.utils.env_checker import data_equivalence
 import jaxgames
 from jaxgames import registry
 from jaxgames.adapters import gymnasium_env, pettingzoo_env
-from tests.adapters.dice import DiceNim
+from tests.adapters.dice import GAMES, DiceNim, dice_env
 from tests.helpers import python
 
 
@@ -49,9 +49,9 @@ def check_copies(env, play):
         assert data_equivalence(play(each, 12), expected, exact=True)
 
 
-@pytest.mark.parametrize("num_envs", [None, 3])
+@pytest.mark.parametrize("num_envs", [None, GAMES])
 def test_a_copy_of_a_gymnasium_env_plays_on_as_the_original_does(num_envs):
-    check_copies(gymnasium_env(DiceNim(), num_envs=num_envs), play_gymnasium)
+    check_copies(dice_env(num_envs=num_envs), play_gymnasium)
 
 
 def test_a_copy_of_a_pettingzoo_env_plays_on_as_the_original_does():

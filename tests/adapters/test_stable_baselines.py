@@ -7,8 +7,8 @@ import types
 import numpy as np
 import pytest
 
-from jaxgames.adapters import gymnasium_env, sb3_env, stable_baselines
-from tests.adapters.dice import DiceNim
+from jaxgames.adapters import sb3_env, stable_baselines
+from tests.adapters.dice import GAMES, DiceNim, dice_env, sharing_programs
 
 
 class VecEnv:
@@ -43,15 +43,18 @@ def base(monkeypatch):
 
 
 def test_a_vec_env_plays_single_games_and_resets_each_as_it_ends(base):
-    env, single = sb3_env(DiceNim(), num_envs=3), gymnasium_env(DiceNim())
-    singles = [copy.deepcopy(single) for _ in range(3)]
+    env, single = sb3_env(DiceNim(), num_envs=GAMES), dice_env()
+    sharing_programs(env._envs)
+    singles = [copy.deepcopy(single) for _ in range(GAMES)]
     assert isinstance(env, base) and env.observation_space == single.observation_space
     env.seed(4)
     firsts = [each.reset(seed=4 + game)[0] for game, each in enumerate(singles)]
     assert np.array_equal(env.reset(), firsts)
     env, endings = pickle.loads(pickle.dumps(env)), 0
+    # test_copies.py checks that the programs in a pickle compile again and play the same.
+    env._envs._engine._programs = dice_env(num_envs=GAMES)._engine._programs
     for _ in range(10):
-        observations, rewards, ended, infos = env.step(np.zeros(3, int))
+        observations, rewards, ended, infos = env.step(np.zeros(GAMES, int))
         for game, each in enumerate(singles):
             observation, reward, terminated, *_ = each.step(0)
             assert (rewards[game], ended[game]) == (reward, terminated)
@@ -63,6 +66,7 @@ def test_a_vec_env_plays_single_games_and_resets_each_as_it_ends(base):
             assert np.array_equal(observations[game], observation)
         masks = [each.action_masks() for each in singles]
         assert np.array_equal(env.env_method("action_masks"), masks)
-    assert endings >= 3
+    assert endings >= GAMES
     env.set_attr("label", "last", -1)
-    assert env.get_attr("label", 2) == ["last"] and env.env_is_wrapped(object) == [False] * 3
+    assert env.get_attr("label", GAMES - 1) == ["last"]
+    assert env.env_is_wrapped(object) == [False] * GAMES

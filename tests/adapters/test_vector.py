@@ -1,4 +1,4 @@
-"""Our vector env against Gymnasium's own, made of our single envs."""
+"""Our vector env is compared with Gymnasium's own, made of our single envs."""
 
 import copy
 import functools
@@ -8,18 +8,13 @@ import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
-from jaxgames.adapters import gymnasium_env
-from tests.adapters.dice import DiceNim
+from tests.adapters.dice import GAMES, dice_env
 
-GAMES = 20  # several groups of restarts
-
-
-@functools.cache
-def made(**options):
-    return gymnasium_env(DiceNim(), **options)
+made = functools.cache(dice_env)
 
 
 def both(mode=AutoresetMode.NEXT_STEP):
+    """Return our vector env and Gymnasium's, neither of which has been reset."""
     ours = copy.deepcopy(made(num_envs=GAMES, autoreset_mode=mode))
     return ours, SyncVectorEnv([lambda: copy.deepcopy(made())] * GAMES, autoreset_mode=mode)
 
