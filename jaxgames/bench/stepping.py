@@ -38,7 +38,7 @@ def scan_steps[S](env: EnvLike[S], first: S, length: int) -> Work:
 
     def replay(states: S, actions_and_keys: tuple[jax.Array, PRNGKey]) -> tuple[S, TimeStep]:
         states, step = jax.vmap(env.step)(states, *actions_and_keys)
-        # Any `final_state` is dropped, since stacking it would be timed too.
+        # A `final_state` is dropped, since stacking it would be timed too.
         return states, TimeStep(step.reward, step.terminated, step.truncated, step.illegal)
 
     actions, live = lax.scan(jax.vmap(play_randomly), first, step_keys)[1]

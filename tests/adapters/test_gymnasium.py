@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from jaxgames.adapters import IDS, gymnasium_env
+from jaxgames.adapters import IDS, gymnasium_env, single_agent
 from tests import toy
 
 # The checkers warn of matters of style.
@@ -11,8 +11,10 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning"
 
 
 @pytest.mark.parametrize("name", ["MsPacManGhosts", "GhostbustersBusters"])
-def test_gymnasiums_checker_passes(name):
+def test_gymnasiums_checker_passes(name, monkeypatch):
     env = gymnasium.make(f"jaxgames/{name}-v0", render_mode="rgb_array").unwrapped
+    # The checker makes further envs from the same spec, which need not compile again.
+    monkeypatch.setattr(single_agent, "build_program", lambda *_: env._engine.program)
     check_env(env)
     assert env.metadata["render_fps"] == pytest.approx(25 if "PacMan" in name else 1 / 0.3)
     _, info = env.reset(seed=1)
