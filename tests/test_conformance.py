@@ -1,6 +1,8 @@
-"""What must hold for every env."""
+"""What must hold for every env, and that `check_env` finds what does not."""
 
+import functools
 import warnings
+from dataclasses import dataclass
 
 import chex
 import jax
@@ -9,25 +11,98 @@ import numpy as np
 import pytest
 
 import jaxgames
+from jaxgames import Encoding, View
+from jaxgames.conformance import check_env
 from jaxgames.wrappers import AutoReset, EpisodeStatistics, VersusOpponent
 from tests import toy
-from tests.helpers import keys, random_action, random_games, row, same
+from tests.helpers import keys, random_action, row, same
 
 KEY = jax.random.key(0)
+GAMES = ["ms_pacman", "ghostbusters", "scotland_yard", toy.Nim.name]
 
 
-@pytest.fixture(params=["ms_pacman", "ghostbusters", "scotland_yard", toy.Nim.name])
+@pytest.fixture(params=GAMES)
 def env(request):
-    options = {"max_ticks": 900} if request.param == "ms_pacman" else {}
-    return jaxgames.make(request.param, **options)
+    return jaxgames.make(request.param)
 
 
-def played(env):
-    return random_games(env, 64, env.max_steps + 1)
+def test_every_game_passes(env):
+    check_env(env)
 
 
-def everywhere(function, states):
-    return np.asarray(jax.jit(jax.vmap(jax.vmap(function)))(states))
+def stepping(change):
+    """A `step` whose result goes through `change(before, after, outcome)`."""
+    return lambda self, state, *args: change(state, *toy.Nim.step(self, state, *args))
+
+
+FAULTS = [
+    ("two different names", {"sides": ("first", "first")}),
+    ("max_steps must be", {"max_steps": 0}),
+    ("within max_steps, 3", {"max_steps": 3}),
+    ("done fails under jax.jit", {"done": lambda self, s: jnp.bool_(bool(s.stones == 0))}),
+    (r"to_move must return bool\[2\], got int32\[\]", {"to_move": lambda self, s: s.mover}),
+    (
+        r"step, like reset, must return int32\[\] in state.stones, got float32",
+        {"step": stepping(lambda _, s, out: (s._replace(stones=s.stones / 1), out))},
+    ),
+    (
+        r"reward, must return float32\[2\]",
+        {"step": stepping(lambda _, s, out: (s, out._replace(reward=out.reward[0])))},
+    ),
+    (
+        "leave a finished game as it is",
+        {"step": stepping(lambda _, s, out: (s._replace(bonus=~s.bonus), out))},
+    ),
+    (
+        "must sum to 0",
+        {"step": stepping(lambda _, s, out: (s, out._replace(reward=out.reward.at[1].set(0))))},
+    ),
+    ("add up to its score", {"wins_and_losses": False}),
+    (
+        "terminated or truncated",
+        {"step": stepping(lambda _, s, out: (s, out._replace(terminated=jnp.bool_(False))))},
+    ),
+    ("as illegal", {"join": lambda self, a, b: a + b + 1}),
+    ("name a side until", {"to_move": lambda self, s: jnp.arange(2) == s.mover}),
+    (
+        "the same view",
+        {"sample_state": lambda self, view, key: view.known._replace(bonus=~view.known.bonus)},
+    ),
+    (
+        "sees_everything says",
+        {
+            "sees_everything": (True, True),
+            "view": lambda self, s, side: View(side, s._replace(bonus=jnp.bool_(True))),
+        },
+    ),
+    ("turns_in_a_row", {"turns_in_a_row": (1, 1)}),
+    ("longest_wait, 1", {"longest_wait": lambda self, side: 1}),
+    (
+        "'log' must give first finite",
+        {"encodings": {"log": Encoding(lambda e, v: jnp.log(v.known.stones))}},
+    ),
+    (
+        "in its bounds",
+        {"encodings": {"own": Encoding(lambda e, v: v.known.stones, bounds=lambda *_: (0, 1))}},
+    ),
+    ("from_opening", {"opening": lambda self, state: [1, 0, True]}),
+]
+
+
+@pytest.mark.parametrize(("cause", "members"), FAULTS, ids=[cause for cause, _ in FAULTS])
+def test_a_fault_is_named(cause, members):
+    with pytest.raises(ValueError, match=cause):
+        check_env(type("Faulty", (toy.Nim,), members)())
+
+
+def test_what_is_no_env_or_cannot_be_hashed_is_refused():
+    @dataclass(frozen=True)
+    class Listed(toy.Nim):
+        heaps: object = None
+
+    for given, cause in ((toy.Nim, "takes an instance"), (Listed(heaps=[1]), "hashable")):
+        with pytest.raises(ValueError, match=cause):
+            check_env(given)
 
 
 def test_an_env_is_frozen_and_hashable():
@@ -43,120 +118,56 @@ def test_a_state_is_small_and_holds_only_numbers(env):
     assert {leaf.dtype.kind for leaf in leaves} <= set("iub")
 
 
-def test_every_game_ends_in_time_for_one_reason(env):
-    states, steps = played(env)
-    done = everywhere(env.done, states)
-    assert done[env.max_steps].all() and not done[0].any()
-    assert np.array_equal(done[1:], steps.terminated ^ steps.truncated)
-    assert not steps.illegal.any()
+def short_game(env, key, steps=7):
+    def step(state, key):
+        after = env.step(state, random_action(env, state, key), key)
+        return after[0], after
+
+    return jax.lax.scan(step, env.reset(key), jax.random.split(key, steps))[1]
 
 
-def test_rewards_are_zero_sum_and_add_up_to_the_score(env):
-    states, steps = played(env)
-    score = everywhere(env.score, states)[-1]
-    assert steps.reward.dtype == np.float32 and not steps.reward.sum(axis=-1).any()
-    assert np.array_equal(
-        steps.reward[..., 0].sum(0), 2 * score - 1 if env.wins_and_losses else score
-    )
+def everything(env):
+    """A short game, and every observation of one of its states."""
+    trace = short_game(env, KEY)
+    views = [env.view(row(trace[0], 2), side) for side in env.sides]
+    return trace, [env.observe(view, name) for view in views for name in env.encodings]
 
 
-@pytest.mark.parametrize("value", [0, 1, -1, 99])
-def test_a_finished_game_stays_as_it_is_and_pays_nothing(env, value):
-    final = row(played(env)[0], -1)
-    actions = jnp.full((64, *env.legal_actions(env.reset(KEY)).shape[:-1]), value)
-    after, step = jax.vmap(env.step)(final, actions, keys(64))
-    assert same(after, final) and not step.reward.any() and not step.illegal.any()
-
-
-def test_someone_is_to_move_until_the_end_and_masks_are_never_empty(env):
-    states, _ = played(env)
-    to_move = everywhere(env.to_move, states)
-    assert np.array_equal(to_move.any(axis=-1), ~everywhere(env.done, states))
-    assert everywhere(env.legal_actions, states).any(axis=-1).all()
-    for index, side in enumerate(env.sides):
-        masks = everywhere(lambda s, side=side: env.legal_actions(env.view(s, side)), states)
-        assert masks.shape[2:] == env.action_spec(side).mask_shape and masks.any(axis=-1).all()
-        waiting = masks[~to_move[..., index] & to_move[..., 1 - index]]
-        assert (
-            waiting == (np.asarray(env.idle(side))[..., None] == np.arange(masks.shape[-1]))
-        ).all()
-
-
-def test_a_sampled_state_gives_the_view_that_it_came_from(env):
-    states = row(played(env)[0], 4)
-    for side in env.sides:
-        views = jax.vmap(lambda s, side=side: env.view(s, side))(states)
-        sampled = jax.vmap(env.sample_state)(views, keys(64))
-        assert same(jax.vmap(lambda s, side=side: env.view(s, side))(sampled), views)
-
-
-def test_observations_match_their_specs_and_are_finite(env):
-    states = row(played(env)[0], np.array([0, 3, 8, -1]))
-    for side in env.sides:
-        for name in env.encodings:
-            seen = everywhere(
-                lambda s, side=side, name=name: env.observe(env.view(s, side), name), states
-            )
-            spec = env.observation_spec(side, name)
-            assert (seen.shape[2:], seen.dtype) == (spec.shape, spec.dtype)
-            assert np.isfinite(seen).all()
-
-
-def short_game(env, key):
-    state, trace = env.reset(key), []
-    for step_key in jax.random.split(key, 7):
-        state, step = env.step(state, random_action(env, state, step_key), step_key)
-        trace.append((state, step))
-    return trace
+@functools.cache
+def jitted_game(env):
+    return jax.device_get(jax.jit(everything)(env))
 
 
 def test_eager_and_jitted_runs_agree_with_no_nan(env):
-    with jax.debug_nans():
-        with jax.disable_jit():
-            eager = short_game(env, KEY)
-        assert same(eager, short_game(env, KEY))
-
-
-def test_typed_and_legacy_keys_give_the_same_game(env):
-    assert same(short_game(env, jax.random.key(3)), short_game(env, jax.random.PRNGKey(3)))
+    with jax.debug_nans(), jax.disable_jit():
+        assert same(short_game(env, KEY), jitted_game(env)[0])
 
 
 def test_x64_changes_nothing(env):
-    def everything():
-        trace = short_game(env, KEY)
-        views = [env.view(trace[2][0], side) for side in env.sides]
-        return trace, [env.observe(view, name) for view in views for name in env.encodings]
-
-    expected = jax.device_get(everything())
+    expected = jitted_game(env)
     with jax.enable_x64(), warnings.catch_warnings(action="error"):
-        found = jax.device_get(everything())
+        found = jax.device_get(jax.jit(everything)(env))
     assert same(found[0], expected[0])
     chex.assert_trees_all_close(found[1], expected[1], atol=1e-6)
     chex.assert_trees_all_equal_dtypes(found[1], expected[1])
 
 
-def test_a_game_does_not_depend_on_how_it_is_batched(env):
-    states = row(played(env)[0], (5, slice(6)))
-    actions = jax.vmap(lambda s, k: random_action(env, s, k))(states, keys(6))
-    inputs = states, actions, keys(6)
-    batch = jax.vmap(env.step)(*inputs)
-    assert all(same(env.step(*row(inputs, i)), row(batch, i)) for i in range(6))
-    grid = jax.vmap(jax.vmap(env.step))(
-        *jax.tree.map(lambda x: x.reshape(2, 3, *x.shape[1:]), inputs)
-    )
-    assert same(jax.tree.map(lambda x: x.reshape(6, *x.shape[2:]), grid), batch)
-    one_state = jax.vmap(env.step, (None, 0, None))(row(states, 0), actions, inputs[2][0])
-    assert same(row(one_state, 0), row(batch, 0))
+def test_a_step_is_the_same_in_a_grid_with_shared_arguments_and_in_a_branch(env):
+    def step(state, key):
+        return env.step(state, random_action(env, state, key), key)[0]
 
-
-def test_a_step_works_in_a_branch_under_vmap(env):
     def maybe(flag, state, key):
-        action = random_action(env, state, key)
-        return jax.lax.cond(flag, lambda: env.step(state, action, key)[0], lambda: state)
+        return jax.lax.cond(flag, step, lambda state, _: state, state, key)
 
-    states = row(played(env)[0], (2, slice(2)))
-    after = jax.vmap(maybe)(jnp.array([False, True]), states, keys(2))
-    assert same(row(after, 0), row(states, 0)) and not same(row(after, 1), row(states, 1))
+    states, flags = row(jitted_game(env)[0][0], slice(3)), np.array([True, False, True])
+    in_branch = jax.vmap(jax.vmap(maybe, (0, 0, None)), (None, None, 0))
+    shared_state = jax.vmap(step, (None, 0))
+    grid, fan = jax.jit(
+        lambda states, keys: (in_branch(flags, states, keys), shared_state(row(states, 0), keys))
+    )(states, keys(2))
+    alone = jax.jit(step)
+    assert same(row(grid, (1, 2)), alone(row(states, 2), keys(2)[1]))
+    assert same(row(grid, (1, 1)), row(states, 1)) and same(row(grid, (slice(2), 0)), fan)
 
 
 def versus(env):
@@ -180,7 +191,8 @@ def test_three_steps_trace_once(env, wrap):
         traces.append(state)
         return wrapped.step(state, random_action(wrapped, state, KEY), KEY)[0]
 
-    step(step(step(wrapped.reset(KEY))))
+    first = jax.eval_shape(wrapped.reset, KEY)
+    step.eval_shape(step.eval_shape(step.eval_shape(first)))
     assert len(traces) == 1
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,11 +10,13 @@ from jax.tree_util import Partial
 
 from jaxgames.bench.scene import Scene, keys
 from jaxgames.bench.timing import Work
+from jaxgames.core.env import Env
 from jaxgames.ghostbusters.agents import rollout as ghostbusters
-from jaxgames.ghostbusters.rules import Ending
+from jaxgames.ghostbusters.env import Ghostbusters
+from jaxgames.ghostbusters.rules import Ending, State
 from jaxgames.ops import randomness
 from jaxgames.ops.batching import update_where
-from jaxgames.ops.types import Bits
+from jaxgames.ops.types import Bits, PyTree
 from jaxgames.pacman.agents import rollout as pacman
 from jaxgames.pacman.env import MsPacMan
 from jaxgames.search import mcts
@@ -28,35 +29,36 @@ from jaxgames.search.tree import ROOT
 TREE_DEPTH, ROLLOUT_TICKS = 16, 400
 
 
-def rollouts(env: Any, first: Any) -> Work:
-    """Ms Pac-Man's for some ticks, and those of Ghostbusters to the end."""
-
-    def turns(state: Any) -> Any:
-        """A last round in which the busters got stuck counts as two turns, its least."""
-        last = np.where(state.ending == Ending.BUSTERS_STUCK, 2, state.player + 1)
-        return (state.round - 1) * (1 + env.busters) + last
-
+def rollouts(env: Env, first: PyTree) -> Work:
+    """Return random rollouts from these states: some ticks of Ms Pac-Man, or whole Ghostbusters."""
     if isinstance(env, MsPacMan):
         call = _as_searches_run(partial(pacman.rollout, env.rules, ticks=ROLLOUT_TICKS), first)
         return Work(call, lambda end: int((end.total_time - first.total_time).sum()))
+    assert isinstance(env, Ghostbusters)
+
+    def turns(state: State) -> jax.Array:
+        """Count turns. A last round in which the busters got stuck counts as its least, two."""
+        last = np.where(state.ending == Ending.BUSTERS_STUCK, 2, state.player + 1)
+        return (state.round - 1) * (1 + env.busters) + last
+
     call = _as_searches_run(partial(ghostbusters.rollout, env.rules), first)
     return Work(call, lambda end: int((turns(end) - turns(first) + 1).sum()))
 
 
 def rollout(scene: Scene, games: int) -> Work:
-    """Those from states in mid-game."""
+    """Return random rollouts from states in mid-game."""
     return rollouts(scene.env, scene.states(games))
 
 
 class TrivialGame(Simulator[jax.Array]):
-    """Four moves and no end. A position is a hash of the moves so far, and so is its value."""
+    """A game of four moves and no end. Its position and value are a hash of the moves so far."""
 
     @property
     def edges(self) -> int:
         return 4
 
-    def sample(self, root: Any, bits: Bits) -> jax.Array:
-        return jnp.asarray(root)
+    def sample(self, root: jax.Array, bits: Bits) -> jax.Array:
+        return root
 
     def options(self, position: jax.Array) -> tuple[jax.Array, jax.Array]:
         return jnp.int32(0), jnp.ones(self.edges, bool)
@@ -74,10 +76,10 @@ class TrivialGame(Simulator[jax.Array]):
 
 
 def trees(simulations: int, games: int, wave: int = 0) -> Work:
-    """The tree alone, on that game. By default it runs in as many waves as a registered game's."""
+    """Return searches of `TrivialGame`, by default in as many waves as a registered game's."""
     plan = Plan(UCB1(0.7), simulations, wave_width(wave, simulations, 16), TREE_DEPTH)
 
-    def root_visits(_: jax.Array, bits: Any) -> jax.Array:
+    def root_visits(_: jax.Array, bits: Bits) -> jax.Array:
         game = TrivialGame()
         evaluator = mcts.LeafEvaluator(Partial(game.value))
         return mcts.search(plan, game, evaluator, bits, bits).tree.visits[ROOT]
@@ -86,6 +88,7 @@ def trees(simulations: int, games: int, wave: int = 0) -> Work:
     return Work(call, lambda _: games * simulations)
 
 
-def _as_searches_run(function: Callable[..., Any], first: Any) -> Callable[[], Any]:
+def _as_searches_run[T](function: Callable[[T, Bits], T], first: T) -> Callable[[], T]:
+    """Return a call of `function` on a batch, compiled in the same form as a search."""
     batch = jax.jit(jax.vmap(partial(update_where, jnp.bool_(True), function)))
     return partial(batch, first, jax.vmap(randomness.bits)(keys(len(jax.tree.leaves(first)[0]))))

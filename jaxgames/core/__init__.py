@@ -1,1 +1,1 @@
-"""The contracts of games and agents, and the tools that make them fast."""
+"""The contracts: `Game` and `Env`, `Agent`, `Encoding` and `Learner`, and what they return."""

@@ -1,10 +1,10 @@
-"""The contract of an agent."""
+"""The contract of an agent, and the base classes of searching and scripted agents."""
 
 import abc
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import numpy as np
@@ -19,10 +19,11 @@ from jaxgames.ops.randomness import KEY_SPEC
 from jaxgames.ops.types import Bits, PRNGKey, PyTree
 
 type Memory = PyTree  # what an agent carries from one step of a game to the next
+type _Static = tuple[tuple[str, Hashable], ...]  # an object's attributes, but for `weights`
 
 
 class Analysis(NamedTuple):
-    """What a search or a network thinks of each move. Both have the shape of the side's mask."""
+    """An agent's assessment of each move. Both arrays have the shape of the side's mask."""
 
     values: jax.Array  # float32, for the agent's side; -inf where it has no opinion
     visits: jax.Array | None = None  # int32, from a search
@@ -49,32 +50,41 @@ class Agent(abc.ABC):
 
     @property
     def fusable(self) -> bool:
-        """Whether a CPU can compile `act` into one loop with the game: see `update_where`."""
+        """Optional hint: whether `act` is small scalar code, as for `Env.fusable`."""
         return False
 
     @property
     def workspace(self) -> int:
-        """The bytes that `act` needs for one game, if that is much."""
+        """Optional hint: the bytes of memory that `act` needs for one game, if they are many."""
         return 0
 
     @property
     def effort(self) -> int:
-        """About how many steps of a game one decision costs. A match picks its device by this."""
+        """Optional hint: a decision's cost in steps of a game, by which a match picks a device."""
         sizes = (np.size(leaf) for leaf in jax.tree.leaves(self))
         return 10 if self.fusable else 100 + sum(sizes) // 200
 
     @property
     def repeatable(self) -> bool:
-        """Whether it plays the same on any device and in any batch, as integer arithmetic does."""
+        """Optional hint: whether it plays the same on any device and in any batch."""
         return False
 
-    def init(self, key: PRNGKey) -> Any:
-        """The memory that a game begins with."""
+    def init(self, key: PRNGKey) -> Memory:
+        """Return the memory that the agent begins a game with. By default it has none."""
         return ()
 
     @abc.abstractmethod
-    def act(self, memory: Memory, view: View, key: PRNGKey) -> tuple[Any, jax.Array]:
-        """The new memory, and the side's part of the action. Pure, and written for one game."""
+    def act(self, memory: Memory, view: View, key: PRNGKey) -> tuple[Memory, jax.Array]:
+        """Choose an action. This must be a pure function, written for one game.
+
+        Args:
+            memory: What `init` or the last call of `act` returned.
+            view: What the agent's side knows of the game.
+            key: A key of the agent's own, which tells nothing of the env's.
+
+        Returns:
+            The new memory, and the side's action as int32[env.action_spec(side).shape].
+        """
 
 
 del Agent.__setattr__  # a subclass that is no dataclass may have an ordinary `__init__`
@@ -83,12 +93,12 @@ del Agent.__setattr__  # a subclass that is no dataclass may have an ordinary `_
 def register_with_weights(cls: type) -> None:
     """Make a class a pytree whose leaves are its attribute `weights`; the others are static."""
 
-    def flatten(instance: object) -> tuple[list[Any], tuple[tuple[str, Any], ...]]:
+    def flatten(instance: object) -> tuple[list[PyTree], _Static]:
         static = dict(vars(instance))
         weights = [static.pop("weights")] if "weights" in static else []
         return weights, tuple(static.items())
 
-    def unflatten(static: Any, weights: Any) -> object:
+    def unflatten(static: _Static, weights: Iterable[PyTree]) -> object:
         instance: object = object.__new__(cls)
         vars(instance).update(static, **dict(zip(["weights"], weights, strict=False)))
         return instance
@@ -115,11 +125,11 @@ class Searcher(Agent):
 
     @abc.abstractmethod
     def without_search(self, view: View) -> jax.Array:
-        """Return the action that `act` gives, with its memory unchanged, where there is none."""
+        """Return the action that `act` gives when no search is due. The memory stays as it is."""
 
 
 class Scripted(Agent):
-    """An agent of ours that follows a rule and remembers nothing."""
+    """An agent that follows a fixed rule in integer arithmetic, and has no memory."""
 
     @property
     def fusable(self) -> bool:
@@ -129,13 +139,13 @@ class Scripted(Agent):
     def repeatable(self) -> bool:
         return True
 
-    def act(self, memory: Memory, view: View, key: PRNGKey) -> tuple[Any, jax.Array]:
+    def act(self, memory: Memory, view: View, key: PRNGKey) -> tuple[Memory, jax.Array]:
         check_view(view, [self.side])
         return memory, self.choose(view, randomness.bits(key))
 
     @abc.abstractmethod
     def choose(self, view: View, bits: Bits) -> jax.Array:
-        """The side's part of the action, given a random word."""
+        """Return the side's action, given uint32[] random bits."""
 
 
 class RandomAgent(Scripted):
@@ -145,10 +155,10 @@ class RandomAgent(Scripted):
         return randomness.choose(bits, self.env.legal_actions(view))
 
 
-def ask(
-    env: Env, side: str, agent: Agent, memory: Memory, state: Any, key: PRNGKey
-) -> tuple[Any, jax.Array]:
-    """Show an agent its view. Off its turn, what it says and what it remembers are dropped."""
+def ask[S](
+    env: Env[S], side: str, agent: Agent, memory: Memory, state: S, key: PRNGKey
+) -> tuple[Memory, jax.Array]:
+    """Return an agent's new memory and action. Off its turn, they are the old one and `idle`."""
     new_memory, action = agent.act(memory, env.view(state, side), key)
     answer = new_memory, as_action(action, env.action_spec(side).shape)
     if env.simultaneous:
@@ -156,8 +166,8 @@ def ask(
     return select(env.to_move(state)[env.side_index(side)], answer, (memory, env.idle(side)))
 
 
-def as_agent(env: Env, side: str, player: Any) -> Agent:
-    """Check that `player` can play `side`. Any object with `init` and `act` will do."""
+def as_agent(env: Env, side: str, player: object) -> Agent:
+    """Return any object with `init` and `act` as an `Agent`, after checking that it fits."""
     if isinstance(player, type) or not (hasattr(player, "init") and hasattr(player, "act")):
         raise ValueError(
             f"the {side} agent needs init and act, as jaxgames.agent gives; got {player!r}"
@@ -180,11 +190,13 @@ def as_agent(env: Env, side: str, player: Any) -> Agent:
 
 @dataclass(frozen=True)
 class _Outsider(Agent):
-    its_init: Callable[..., Any]
-    its_act: Callable[..., tuple[Any, jax.Array]]
+    """An `Agent` around a user's object that is none. Stored tournaments hold this name."""
 
-    def init(self, key: PRNGKey) -> Any:
+    its_init: Callable[[PRNGKey], Memory]
+    its_act: Callable[..., tuple[Memory, jax.Array]]
+
+    def init(self, key: PRNGKey) -> Memory:
         return self.its_init(key)
 
-    def act(self, memory: Memory, view: View, key: PRNGKey) -> tuple[Any, jax.Array]:
+    def act(self, memory: Memory, view: View, key: PRNGKey) -> tuple[Memory, jax.Array]:
         return self.its_act(memory, view, key)

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
-from jax.typing import ArrayLike
+import numpy as np
+from jax.typing import ArrayLike, DTypeLike
 
 from jaxgames.core.game import View
 
@@ -54,3 +55,27 @@ def as_action(action: ArrayLike, shape: tuple[int, ...]) -> jax.Array:
         )
     narrow = array.astype(jnp.int32)
     return narrow if array.dtype.itemsize <= 4 else jnp.where(narrow == array, narrow, -1)
+
+
+def check_result(
+    name: str, result: ArrayLike, shape: tuple[int, ...], dtype: DTypeLike = jnp.float32
+) -> jax.Array:
+    """Check what a user's function returned, and return it as an array of this type.
+
+    Args:
+        name: The function's name, for the error.
+        result: What it returned. Integers will do for floats, but floats not for integers.
+        shape: The shape that it must have.
+        dtype: The type to return.
+    """
+    import chex  # it takes a while to import
+
+    array = jnp.asarray(result)
+    try:
+        chex.assert_shape(array, shape)
+        if jnp.issubdtype(dtype, jnp.integer):
+            chex.assert_type(array, int)
+    except AssertionError:
+        wanted, got = f"{np.dtype(dtype)}{list(shape)}", f"{array.dtype}{list(array.shape)}"
+        raise ValueError(f"{name} must return {wanted}, got {got}") from None
+    return array.astype(dtype)

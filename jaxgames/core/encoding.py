@@ -1,4 +1,4 @@
-"""How a game shows a view to a network."""
+"""The contract of an encoding, which turns a view into a network's input."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,24 +9,28 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jaxgames.core.game import View
+from jaxgames.ops.types import PyTree
+
 _ROUNDING = 1e-5  # XLA may divide by multiplying with a reciprocal, and so overshoot a little
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Features:
-    """Some numbers, and then `width` more that are 0 but for a few ones.
+    """A feature vector with a dense part, followed by a sparse part of `width` zeros and ones.
 
-    Users see this as one vector. Our networks look the ones up, and skip the zeros.
+    `env.observe` returns it as one vector. The library's networks instead look up a row of weights
+    for each one, as an embedding does, and skip the zeros.
     """
 
-    numbers: jax.Array  # float32[n]
-    ones: jax.Array  # int32[k] their places; from `width` on they stand for no one
+    numbers: jax.Array  # float32[n] the dense part
+    ones: jax.Array  # int32[k] the places of the ones; those from `width` on are ignored
     width: int = field(metadata={"static": True})
 
 
 class Bounds(NamedTuple):
-    """The least and the greatest value of each number of an observation. Both broadcast to it."""
+    """The lowest and the highest value of each number in an observation. Both broadcast to it."""
 
     low: ArrayLike
     high: ArrayLike
@@ -46,10 +50,10 @@ class Encoding(NamedTuple):
     They hold in every state, also for the features of illegal moves.
     """
 
-    encode: Callable[[Any, Any], Any]
-    describe: Callable[[Any, Any, jax.Array], jax.Array | Features] | None = None
+    encode: Callable[[Any, View], PyTree]
+    describe: Callable[[Any, PyTree, jax.Array], jax.Array | Features] | None = None
     version: int = 1  # goes up with any change of meaning, so that old weights are not misread
-    fusable: bool = False  # see `batching.update_where`
+    fusable: bool = False  # a hint for speed, as for `Env.fusable`
     bounds: Callable[[Any, str], tuple[ArrayLike, ArrayLike]] | None = None
 
 
@@ -74,7 +78,7 @@ def joined(*parts: Bounds) -> Bounds:
 
 
 def as_array(features: jax.Array | Features) -> jax.Array:
-    """The input with its zeros written out."""
+    """Return an encoding's output as one array, with any sparse part written out."""
     if not isinstance(features, Features):
         return jnp.asarray(features)
     count, places = len(features.numbers), np.arange(-len(features.numbers), features.width)
@@ -83,7 +87,10 @@ def as_array(features: jax.Array | Features) -> jax.Array:
 
 
 def ranked(keys: jax.Array, facts: jax.Array, count: int) -> jax.Array:
-    """[count, n]: the rows of a few facts by rising key, and zeros if there are fewer. No sort."""
+    """Return the first `count` rows of `facts` in order of rising key, padded with rows of zeros.
+
+    It compares all pairs of keys, which for a few rows is faster than a sort, and can be fused.
+    """
     earlier = np.tri(len(keys), k=-1, dtype=bool)
     rank = jnp.where(earlier, keys[:, None] >= keys, keys[:, None] > keys).sum(
         axis=1, dtype=jnp.int32
@@ -93,5 +100,5 @@ def ranked(keys: jax.Array, facts: jax.Array, count: int) -> jax.Array:
 
 
 def as_vector(parts: Sequence[jax.Array]) -> jax.Array:
-    """Arrays of any shape and type, as one float32 vector."""
+    """Flatten arrays of any shape and type, and join them into one float32 vector."""
     return jnp.concatenate([part.astype(jnp.float32).ravel() for part in parts])

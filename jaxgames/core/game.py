@@ -18,7 +18,7 @@ S = TypeVar("S", default=Any)
 class TimeStep(NamedTuple):
     """The outcome of one step."""
 
-    reward: jax.Array  # float32[2] one for each side
+    reward: jax.Array  # float32[2] one for each side; they sum to 0
     terminated: jax.Array  # bool[] whether the rules have ended the game
     truncated: jax.Array  # bool[] whether a limit on its length has ended the game
     illegal: jax.Array  # bool[] whether the action was illegal
@@ -94,7 +94,10 @@ class Game(abc.ABC, Generic[S]):
 
     @abc.abstractmethod
     def score(self, state: S) -> jax.Array:
-        """Return the first side's score so far, as a scalar."""
+        """Return the first side's score so far, as a scalar. Its rewards add up to this.
+
+        With `wins_and_losses`, they add up to 1 for a win and -1 for a loss instead.
+        """
 
     @abc.abstractmethod
     def to_move(self, state: S) -> jax.Array:

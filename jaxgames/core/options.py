@@ -6,7 +6,10 @@ import math
 import numbers
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 type Options = Mapping[str, Any]  # keyword arguments from a user, by name
 
@@ -15,25 +18,26 @@ LARGEST_SEED = 2**32 - 1
 
 
 def option[T](default: T, help: str, low: float = 0, high: float = LARGEST_INT) -> T:
-    """A dataclass field that users may set. A number must lie from `low` to `high`."""
+    """Return a dataclass field that users may set. A number must lie from `low` to `high`."""
     return dataclasses.field(default=default, metadata={"help": help, "range": (low, high)})
 
 
 def map_option(help: str) -> Any:
-    """A field that takes a user's file, or None for our own map, and then holds its tables."""
+    """Return a field that takes a map file, or None for the game's own, and later holds tables."""
     return dataclasses.field(default=None, repr=False, metadata={"help": help})
 
 
-def check_options(instance: Any) -> None:
+def check_options(instance: "DataclassInstance") -> None:
     """Check every `option` of a dataclass, and turn NumPy numbers into plain ones."""
     for field in dataclasses.fields(instance):
         if "range" in field.metadata:
             value = getattr(instance, field.name)
-            plain = _checked(field.name, value, field.default, *field.metadata["range"])
+            plain = _check_value(field.name, value, field.default, *field.metadata["range"])
             object.__setattr__(instance, field.name, plain)
 
 
-def _checked(name: str, value: Any, default: Any, low: float, high: float) -> Any:
+def _check_value(name: str, value: object, default: object, low: float, high: float) -> object:
+    """Check a value's range, and return it as the type of its default."""
     match default:
         case bool():
             if value not in (True, False):
@@ -54,7 +58,7 @@ def _checked(name: str, value: Any, default: Any, low: float, high: float) -> An
 
 
 def whole_number(name: str, value: Any, low: float = 0, high: float = LARGEST_INT) -> int:
-    """`value` as an int, or a ValueError that gives the range."""
+    """Return `value` as an int, or raise a ValueError that gives the allowed range."""
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not (is_number and low <= value <= high and value == int(value)):
         raise ValueError(f"{name} must be a whole number from {low:,} to {high:,}, got {value!r}")
@@ -62,21 +66,21 @@ def whole_number(name: str, value: Any, low: float = 0, high: float = LARGEST_IN
 
 
 def one_of(kind: str, name: object, valid: Collection[str]) -> str:
-    """`name` if it is valid, and otherwise a ValueError that lists what is."""
+    """Return `name` if it is valid, or raise a ValueError that lists the valid names."""
     if not isinstance(name, str) or name not in valid:
         choices = f"choose from {', '.join(valid)}" if valid else "there are none"
         raise ValueError(f"unknown {kind} {name!r}; {choices}")
     return name
 
 
-def options_of(factory: Callable[..., Any]) -> dict[str, Any]:
-    """The arguments of a class or function that have defaults, with those."""
+def options_of(factory: Callable[..., object]) -> dict[str, Any]:
+    """Return the default of each argument of a class or function that has one."""
     parameters = inspect.signature(factory).parameters.values()
     return {each.name: each.default for each in parameters if each.default is not each.empty}
 
 
-def build[T](name: str, factory: Callable[..., T], *args: Any, options: Options) -> T:
-    """Call `factory`, refusing unknown options by name."""
+def build[T](name: str, factory: Callable[..., T], *args: object, options: Options) -> T:
+    """Return `factory(*args, **options)`. An unknown option is refused with the valid ones."""
     parameters = inspect.signature(factory).parameters.values()
     if not any(each.kind is each.VAR_KEYWORD for each in parameters):
         for given in options:
@@ -90,7 +94,7 @@ def build[T](name: str, factory: Callable[..., T], *args: Any, options: Options)
 
 @contextmanager
 def extra(name: str) -> Iterator[None]:
-    """Say which extra brings a module that cannot be imported."""
+    """Turn a failed import inside the block into advice to install the extra of this name."""
     try:
         yield
     except ModuleNotFoundError as error:

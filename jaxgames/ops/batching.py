@@ -12,8 +12,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxgames.ops.control import repeat, select
-from jaxgames.ops.fusion import fuse, no_inline, on_cpu_fused
+from jaxgames.ops.control import is_eager, repeat, select
+from jaxgames.ops.fusion import fuse, is_fusable, no_inline, on_cpu_fused
 from jaxgames.ops.types import Function, PyTree
 from jaxgames.ops.vmap_rules import (
     Axes,
@@ -58,10 +58,12 @@ def update_where[T](
         has_loops: Whether the update has long loops of its own. A GPU would launch them again for
             each group, so it then runs the whole batch, unless no game needs the update.
     """
+    if is_eager(condition):
+        return update(value, *args) if condition else value
     split = split_update(update, value, args)
     operands = condition, split.changing, split.constant
     elsewhere = 1 if has_loops else fraction
-    if fusable:
+    if fusable and is_fusable(split.jaxpr):
         return split.merge(_game_by_game(split, elsewhere)(*operands))
     if elsewhere == fraction:
         return split.merge(_in_groups(split, fraction)(*operands))

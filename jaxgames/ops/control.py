@@ -45,11 +45,18 @@ def select[T](condition: jax.Array, if_true: T, if_false: T) -> T:
     return jax.tree.map(pick, if_true, if_false)
 
 
+def is_eager(condition: jax.Array) -> bool:
+    """Return whether Python's own `if` will do: under `jax.disable_jit`, for a concrete value."""
+    return bool(jax.config.jax_disable_jit) and not isinstance(condition, jax.core.Tracer)
+
+
 def when[T](condition: jax.Array, update: Function[T], value: T, *args: PyTree) -> T:
     """Return `update(value, *args)` if the condition holds, and otherwise `value`.
 
     It is a branch for a single game, and a select under `vmap`.
     """
+    if is_eager(condition):
+        return update(value, *args) if condition else value
     split = split_update(update, value, args)
 
     def lockstep(condition: jax.Array, changing: Leaves, constant: PyTree) -> Leaves:

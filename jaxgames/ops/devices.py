@@ -1,14 +1,15 @@
-"""Spreading games over devices, and knowing beforehand what fits on them."""
+"""Devices: which there are, and whether some work fits in their memory."""
 
 import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
 from jax.sharding import Mesh
+
+from jaxgames.ops.types import PyTree
 
 GAMES = "games"  # the one axis of every mesh
 
@@ -19,8 +20,8 @@ class TooLargeError(ValueError):
     """Some work needs more memory than a device has. It is raised before the work begins."""
 
 
-def mesh_of(devices: Sequence[Any]) -> Mesh:
-    """A mesh along which games are shared out."""
+def mesh_of(devices: Sequence[jax.Device]) -> Mesh:
+    """Return a mesh of these devices, with one axis along which games are sharded."""
     return Mesh(np.array(devices), (GAMES,))
 
 
@@ -38,12 +39,12 @@ def devices_of(kind: str) -> list[jax.Device]:
 
 
 def cores() -> int:
-    """The CPU cores that this process may use."""
+    """Return the number of CPU cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def bytes_in(tree: Any) -> int:
-    """The size of a pytree of arrays or of their specs."""
+def bytes_in(tree: PyTree) -> int:
+    """Return the size in bytes of a pytree of arrays or of `ShapeDtypeStruct`s."""
     return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
@@ -62,7 +63,11 @@ def memory_limit(device: jax.Device | None = None) -> int:
 
 
 def check_fits(needs: dict[str, int]) -> None:
-    """Refuse work that needs more than a device has. Keys say what, and which option to lower."""
+    """Raise `TooLargeError` if some work needs more memory than a device has.
+
+    Args:
+        needs: Bytes, by a phrase that says what they are for and which option lowers them.
+    """
     if sum(needs.values()) > (limit := memory_limit()):
         what = max(needs, key=lambda name: needs[name])
         raise TooLargeError(

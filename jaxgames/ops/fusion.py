@@ -5,15 +5,24 @@ game that is some hundred times slower than one *fused* kernel, which XLA builds
 Such a kernel cannot hold every operation, so each function is checked before it is fused.
 """
 
+import math
 from functools import partial
+from typing import cast
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
+from jax.extend.core import Jaxpr, JaxprEqn, jaxprs_in_params
 
 from jaxgames.ops.types import Function, PyTree
 from jaxgames.ops.vmap_rules import Axes, map_batched, take_row, with_vmap_rule
+
+# The operations that XLA hands to a library or to Python, as it does large reductions of floats.
+_LIBRARY_CALLS = {"dot_general", "conv_general_dilated", "sort", "top_k", "approx_top_k", "fft"}
+_LIBRARY_CALLS |= {"cholesky", "eig", "eigh", "lu", "qr", "svd", "triangular_solve"}
+_LIBRARY_CALLS |= {"ffi_call", "debug_print"}
+_LARGE_REDUCTION = 4096
 
 
 def fuse[T](function: Function[T]) -> Function[T]:
@@ -22,7 +31,27 @@ def fuse[T](function: Function[T]) -> Function[T]:
     Other devices run it unchanged. It must not close over traced values.
     """
     jitted = jax.jit(function)
-    return on_cpu_fused(jitted, jitted)
+
+    def call(*args: PyTree) -> T:
+        fusable = is_fusable(jax.make_jaxpr(jitted)(*args).jaxpr)
+        return (on_cpu_fused(jitted, jitted) if fusable else jitted)(*args)
+
+    return call
+
+
+def is_fusable(program: Jaxpr) -> bool:
+    """Return whether one kernel can hold every operation that a CPU would run for this program."""
+    pending, seen = [program], {id(program)}
+    while pending:
+        for equation in pending.pop().eqns:
+            if not _fits_a_kernel(equation):
+                return False
+            inner = list(jaxprs_in_params(equation.params))
+            if platforms := equation.params.get("branches_platforms"):  # None marks the default
+                inner = [inner[next(i for i, p in enumerate(platforms) if not p or "cpu" in p)]]
+            pending += [jaxpr for jaxpr in inner if id(jaxpr) not in seen]
+            seen.update(map(id, inner))
+    return True
 
 
 def on_cpu_fused[T](on_cpu: Function[T], elsewhere: Function[T]) -> Function[T]:
@@ -49,6 +78,20 @@ def on_cpu_fused[T](on_cpu: Function[T], elsewhere: Function[T]) -> Function[T]:
 def no_inline[T](function: Function[T]) -> Function[T]:
     """Return a call that XLA does not inline: it reads all its arguments before it writes."""
     return lambda *args: set_xla_metadata(jax.jit(function)(*args), inlineable="false")
+
+
+def _fits_a_kernel(equation: JaxprEqn) -> bool:
+    name = equation.primitive.name
+    if name in _LIBRARY_CALLS or "callback" in name:
+        return False
+    if not name.startswith(("scatter", "reduce")):
+        return True
+    operands = [cast(jax.core.ShapedArray, operand.aval) for operand in equation.invars]
+    if name.startswith("scatter"):  # to one place, it becomes a plain update
+        return math.prod(operands[1].shape[:-1]) == 1
+    return all(
+        x.size < _LARGE_REDUCTION or not jnp.issubdtype(x.dtype, jnp.floating) for x in operands
+    )
 
 
 def _as_kernel[T](function: Function[T]) -> Function[T]:

@@ -1,7 +1,5 @@
 """Look-up tables: worked out once in NumPy, read under `jit`."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -25,8 +23,10 @@ class Table:
         self.array = array
         self._flat = {n: array.reshape(-1, *array.shape[n:]) for n in range(1, array.ndim + 1)}
 
-    def __getitem__(self, index: Any) -> jax.Array:
-        """The entries at `index`, which must be in range."""
+    def __getitem__(
+        self, index: jax.typing.ArrayLike | tuple[jax.typing.ArrayLike, ...]
+    ) -> jax.Array:
+        """Return the entries at `index`, which must be in range."""
         parts = index if isinstance(index, tuple) else (index,)
         position = jnp.asarray(parts[0]).astype(jnp.uint32)
         for part, size in zip(parts[1:], self.array.shape[1:], strict=False):

@@ -1,7 +1,7 @@
 """The tree search as an agent."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, cast
+from typing import ClassVar, cast
 
 import jax
 import jax.numpy as jnp
@@ -9,45 +9,45 @@ from jax import lax
 from jax.tree_util import Partial
 
 from jaxgames.core.agent import Analysis, Memory, Searcher
-from jaxgames.core.arguments import check_view
+from jaxgames.core.arguments import check_result, check_view
 from jaxgames.core.game import View, has_choice
 from jaxgames.core.options import option
 from jaxgames.ops import randomness
 from jaxgames.ops.batching import update_where
 from jaxgames.ops.devices import bytes_in, check_fits
 from jaxgames.ops.randomness import KEY_SPEC
-from jaxgames.ops.types import Bits, PRNGKey
+from jaxgames.ops.types import Bits, Function, PRNGKey
 from jaxgames.search.descent import Plan
 from jaxgames.search.env_simulator import EnvSimulator
 from jaxgames.search.mcts import LeafEvaluator, Result, search
-from jaxgames.search.selection import UCB1
-from jaxgames.search.simulator import GameSimulator
+from jaxgames.search.selection import UCB1, SelectionRule
+from jaxgames.search.simulator import GameSimulator, SearchPosition
 from jaxgames.search.tree import ROOT, empty_tree
 
 MOST_SIMULATIONS = 1_000_000_000
 WIDEST_DEFAULT_WAVE = 1024
 
-_GAMES_OWN: Any = None  # as a default: that of the game's own search
+_GAMES_OWN = cast(int, None)  # an option with this default takes that of the game's own search
 _BUDGET = ("simulations", "exploration", "depth")
 
 
 def simulations_option(default: int) -> int:
-    """The option that every search has."""
+    """Return the field of the option `simulations`, with this default."""
     return option(default, "simulations for each decision", 1, MOST_SIMULATIONS)
 
 
 def exploration_option(default: float) -> float:
-    """UCB1's constant."""
-    return option(default, "UCB1's constant, as a share of the range of values seen", 0, 100)
+    """Return the field of the option `exploration`, with this default."""
+    return option(default, "UCB1's constant, as a fraction of the range of values seen", 0, 100)
 
 
 def depth_option(default: int) -> int:
-    """The limit on a path's length."""
+    """Return the field of the option `depth`, with this default."""
     return option(default, "the most decisions on a path in the tree", 1, 256)
 
 
 def wave_option() -> int:
-    """The width of a wave."""
+    """Return the field of the option `wave`."""
     help = "simulations in flight at once; 1 is sequential, and 0 suits it to simulations"
     return option(0, help, 0, MOST_SIMULATIONS)
 
@@ -59,10 +59,11 @@ def wave_width(wave: int, simulations: int, waves: int) -> int:
 
 @dataclass(frozen=True)
 class Search(Searcher):
-    """Monte-Carlo tree search: the game's own, or else one with random rollouts.
+    """An agent that decides by Monte-Carlo tree search, as the game's `mcts` does.
 
-    To change what a leaf is worth, subclass it and write `leaf_value`. All else stays as in the
-    game's `mcts`, and so does each option that is left at None.
+    Subclass it and override `leaf_value` to change what a leaf is worth, or `selection_rule` to
+    change how edges are chosen. Everything else stays as in the game's `mcts`, and so does each
+    option that is left at None. A game with no search of its own gets random rollouts.
     """
 
     simulations: int = simulations_option(_GAMES_OWN)
@@ -70,7 +71,7 @@ class Search(Searcher):
     depth: int = depth_option(_GAMES_OWN)
     wave: int = wave_option()
 
-    waves: ClassVar[int | None] = None  # in a decision by default; None for the game's own
+    waves: ClassVar[int | None] = None  # the default number in a decision; None for the game's own
     has_own_leaf_value: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
@@ -89,7 +90,7 @@ class Search(Searcher):
 
     @property
     def own_defaults(self) -> dict[str, float]:
-        """What each option that is left at None stands for."""
+        """The value that each option takes if it is left at None."""
         return {name: getattr(self._games_own, name) for name in _BUDGET}
 
     @property
@@ -97,16 +98,20 @@ class Search(Searcher):
         return cast(type[Search], self.env.search_class(self.side) or _ForAnyGame)
 
     @property
-    def simulator(self) -> GameSimulator[Any]:
-        """The game as this search sees it."""
+    def simulator(self) -> GameSimulator:
+        """The game as this search simulates it."""
         return self._games_own(self.env, self.side).simulator
 
     @property
+    def selection_rule(self) -> SelectionRule:
+        """The rule that picks an edge at each node."""
+        return UCB1(self.exploration)
+
+    @property
     def plan(self) -> Plan:
-        """How the tree of each decision is grown."""
+        """The settings with which each decision's tree is grown."""
         wave = wave_width(self.wave, self.simulations, self.waves or self._games_own.waves or 1)
-        rule = UCB1(self.exploration)
-        return Plan(rule, self.simulations, wave, self.depth, fusable=self.fusable)
+        return Plan(self.selection_rule, self.simulations, wave, self.depth, fusable=self.fusable)
 
     @property
     def fusable(self) -> bool:
@@ -132,34 +137,34 @@ class Search(Searcher):
     def without_search(self, view: View) -> jax.Array:
         return self.simulator.without_search(view)
 
-    def leaf_value(self, position: Any, bits: Bits) -> jax.Array:
+    def leaf_value(self, position: SearchPosition, bits: Bits) -> jax.Array:
         """Return float32[2]: what a leaf is worth to each side.
 
         Args:
-            position: The simulator's. `position.state` is the game's state, and `position.gained`
-                is float32[2], the rewards since the root.
-            word: uint32[] random bits.
+            position: The leaf. `position.state` is the game's state there, and `position.gained`
+                is float32[2], each side's rewards since the root.
+            bits: uint32[] random bits.
         """
         return self.simulator.leaf_value(position, bits)
 
     def grow(self, view: View, bits: Bits) -> Result:
-        """Return the tree for one decision, and the mean value of its simulations."""
+        """Search from this view, and return the tree with the mean value of its simulations."""
         game = self.simulator
         if game.plays_out and not self.has_own_leaf_value:
             evaluator = LeafEvaluator(Partial(_end_value, game), after_rollout=True)
         else:
-            evaluator = LeafEvaluator(Partial(type(self).leaf_value, self))
+            evaluator = LeafEvaluator(Partial(_checked_leaf_value, self))
         return search(self.plan, game, evaluator, game.root(view), bits)
 
     @jax.jit
-    def act(self, memory: Memory, view: View, key: PRNGKey) -> tuple[Any, jax.Array]:
+    def act(self, memory: Memory, view: View, key: PRNGKey) -> tuple[Memory, jax.Array]:
         check_view(view, [self.side])
 
         def decide(_: jax.Array, agent: Search, view: View, bits: Bits) -> jax.Array:
-            values, visits = agent._read(agent.grow(view, bits), view)
+            values, visits = agent._root_statistics(agent.grow(view, bits), view)
             return best_move(visits, values, agent.env.legal_actions(view))
 
-        return memory, self._where(self.due(view), decide, self.without_search(view), view, key)
+        return memory, self._search_if(self.due(view), decide, self.without_search(view), view, key)
 
     @jax.jit
     def analyse(self, memory: Memory, view: View, key: PRNGKey) -> Analysis:
@@ -170,43 +175,51 @@ class Search(Searcher):
         """
 
         def analysis(_: Analysis, agent: Search, view: View, bits: Bits) -> Analysis:
-            return Analysis(*agent._read(agent.grow(view, bits), view))
+            return Analysis(*agent._root_statistics(agent.grow(view, bits), view))
 
         check_view(view, [self.side])
         env, legal = self.env, self.env.legal_actions(view)
         blank = Analysis(jnp.where(legal, jnp.float32(0), -jnp.inf), jnp.zeros_like(legal, "int32"))
         to_move = env.to_move(view.known)
         has_turn = to_move.any() if env.simultaneous else to_move[env.side_index(self.side)]
-        result: Analysis = self._where(has_turn, analysis, blank, view, key)
-        return result
+        return self._search_if(has_turn, analysis, blank, view, key)
 
-    def _where(self, due: jax.Array, work: Any, default: Any, view: View, key: PRNGKey) -> Any:
+    def _search_if[T](
+        self, due: jax.Array, work: Function[T], default: T, view: View, key: PRNGKey
+    ) -> T:
+        """Return `work(default, self, view, bits)` if a search is due, and otherwise `default`."""
         args = self, view, randomness.bits(key)
-        share = 0.25 if self.env.simultaneous else 1
+        fraction = 0.25 if self.env.simultaneous else 1
         return update_where(
-            due, work, default, *args, fusable=self.fusable, fraction=share, has_loops=True
+            due, work, default, *args, fusable=self.fusable, fraction=fraction, has_loops=True
         )
 
-    def _read(self, result: Result, view: View) -> tuple[jax.Array, jax.Array]:
-        """Seats with a choice decide in turn, so each is read below the best move of the last."""
-        tree, weighed = result.tree, self.simulator.choices(view)
-        moves, node, seats = weighed.shape[-1], jnp.uint32(ROOT), []
+    def _root_statistics(self, result: Result, view: View) -> tuple[jax.Array, jax.Array]:
+        """Return each move's mean value and visits, both in the shape of the side's mask.
+
+        The components of an action, such as the four ghosts' moves, are decided one below another
+        in the tree. So each is read at the node below the best move of the one before.
+        """
+        tree, all_choices = result.tree, self.simulator.choices(view)
+        moves, node, components = all_choices.shape[-1], jnp.uint32(ROOT), []
         overall = result.value[self.env.side_index(self.side)]
 
         def row(array: jax.Array) -> jax.Array:
             return jnp.pad(array[node], (0, moves))[:moves]
 
-        for choices in weighed.reshape(-1, moves):
+        for choices in all_choices.reshape(-1, moves):
             decides = has_choice(choices)
             visits = jnp.where(decides, row(tree.visits), self.simulations) * choices
             means = jnp.where(decides, row(tree.totals) / jnp.maximum(visits, 1), overall)
-            # Below a move that got no node, a seat still has an opinion of each of its choices.
+            # Below a move that got no node, each choice still needs a finite value.
             unseen = choices & ~visits.any()
-            seats.append(
+            components.append(
                 (jnp.where(visits > 0, means, jnp.where(unseen, overall, -jnp.inf)), visits)
             )
             node = jnp.where(decides, row(tree.children)[best_move(visits, means, choices)], node)
-        values, visits = (jnp.stack(x).reshape(weighed.shape) for x in zip(*seats, strict=True))
+        values, visits = (
+            jnp.stack(x).reshape(all_choices.shape) for x in zip(*components, strict=True)
+        )
         return values, visits
 
 
@@ -221,16 +234,21 @@ class _ForAnyGame(Search):
     waves = 16
 
     @property
-    def simulator(self) -> EnvSimulator:
+    def simulator(self) -> GameSimulator:
         return EnvSimulator(self.env, self.side, horizon=200)
 
 
-def _end_value(game: GameSimulator[Any], position: Any, bits: Bits) -> jax.Array:
+def _end_value[P](game: GameSimulator[P], position: P, bits: Bits) -> jax.Array:
     return game.value(position)
 
 
+def _checked_leaf_value(agent: Search, position: SearchPosition, bits: Bits) -> jax.Array:
+    value = agent.leaf_value(position, bits)
+    return check_result(f"{type(agent).__name__}.leaf_value", value, (2,))
+
+
 def best_move(first: jax.Array, second: jax.Array, legal: jax.Array) -> jax.Array:
-    """The legal move with the most of `first`; among equals, with the most of `second`."""
+    """Return the legal move with the highest `first`, breaking ties by the highest `second`."""
     tied = legal & (first == jnp.where(legal, first, first.min()).max(axis=-1, keepdims=True))
     second = jnp.maximum(second.astype(jnp.float32), jnp.finfo(jnp.float32).min)
     return lax.argmax(jnp.where(tied, second, -jnp.inf), legal.ndim - 1, jnp.int32)

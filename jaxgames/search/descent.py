@@ -1,15 +1,16 @@
-"""One simulation's way down the tree, and on through its rollout."""
+"""One simulation's descent through the tree, and its rollout below the tree."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxgames.core.arguments import check_result
 from jaxgames.ops import randomness
 from jaxgames.ops.control import compute_once, repeat, when
 from jaxgames.ops.types import Bits
@@ -18,135 +19,146 @@ from jaxgames.search.selection import Node, SelectionRule
 from jaxgames.search.simulator import NO_EDGE, Simulator
 from jaxgames.search.tree import NO_NODE, ROOT, Path, Tree, empty_path, entry
 
-SEVERAL = 1.5  # with a smaller crowd, a simulation goes on as if it were alone
+_SMALLEST_GROUP = 1.5  # in a smaller group, a simulation goes on as if it were alone
 
-_SELECTION, _NEXT_STEP = 2**20, 2**21  # places in a step's stream that no simulator draws from
+# Places in a step's stream of random bits that no simulator draws from.
+_SELECTION, _NEXT_STEP = 2**20, 2**21
 
 
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class Plan:
-    """How a tree is grown."""
+    """The static settings of one search."""
 
     rule: SelectionRule
     simulations: int
     wave: int  # simulations in flight at once, at most `simulations`; 1 is the sequential search
     depth: int  # the most decisions on a path
     expand_after: int = 0  # the visits that an edge needs before it gets a node
-    fusable: bool = True  # see `batching.update_where`
+    fusable: bool = True  # whether the search is called from a fusable `ops.batching.update_where`
 
     @property
     def capacity(self) -> int:
-        """The nodes to make room for. Paths that leave the tree together add several each."""
+        """The number of nodes to make room for. Paths that leave the tree together add several."""
         return self.simulations * (1 if self.wave == 1 else 2)
 
 
-class Crowd(NamedTuple):
+class Group(NamedTuple):
     """The simulations of a wave that have taken the same path so far, as one of them sees it.
 
-    They stand in a line. At each node the rule deals them out among the edges, which cuts the line
-    into stretches. So each finds its own edge, and none has to hear from another.
+    They are spread evenly over the interval from 0 to 1. At each node the rule's `allocate` cuts
+    that interval into a piece for each edge, as in systematic sampling. So each simulation finds
+    its own edge, and none has to hear from another.
     """
 
-    size: jax.Array  # float32[] itself included
-    place: jax.Array  # float32[] in the line, from 0 to 1
+    size: jax.Array  # float32[] the number of simulations, this one included
+    place: jax.Array  # float32[] this one's place in the interval
 
 
-class Descent(NamedTuple):
-    """A simulation under way."""
+class Descent[P](NamedTuple):
+    """A simulation that is under way."""
 
-    position: Any
+    position: P
     path: Path
     node: jax.Array  # uint32[] where the path has led, or `NO_NODE` below the tree
-    crowd: Crowd | None  # None in a wave of one
-    steps: jax.Array  # int32[]
-    bits: Bits  # for the next step; worked out ahead, or XLA redoes it at each use
+    group: Group | None  # None in a wave of one
+    steps: jax.Array  # int32[] the simulator's steps so far
+    bits: Bits  # for the next step; worked out ahead, or XLA would recompute it at each use
 
 
-def descend(
+def descend[P](
     plan: Plan,
-    simulator: Simulator[Any],
+    simulator: Simulator[P],
     tree: Tree,
-    start: Any,
+    start: P,
     bits: Bits,
-    crowd: Crowd | None = None,
+    group: Group | None = None,
     with_rollout: bool = False,
-) -> Descent:
-    """Follow the rule down to a leaf and then, with a rollout, the policy to the end.
+) -> Descent[P]:
+    """Follow the selection rule from the root to a leaf, without changing the tree.
 
-    A path goes on below the tree for as long as it has company, since a sequential search would
-    have added those nodes by now.
+    A path goes on below the tree for as long as other simulations share it, since a sequential
+    search would have added those nodes by now.
+
+    Args:
+        plan: The search's settings.
+        simulator: The game.
+        tree: The tree as it was when the wave began.
+        start: The position at the root.
+        bits: uint32[] this simulation's random bits.
+        group: This simulation's place in its wave, or None if it is alone.
+        with_rollout: Whether the rollout policy then plays on to the end.
+
+    Returns:
+        The finished descent, with its last position and its path.
     """
     tree_steps = simulator.most_steps(plan.depth, with_rollout=False)
     all_steps = simulator.most_steps(plan.depth, with_rollout)
 
-    def in_tree(descent: Descent) -> jax.Array:
+    def in_tree(descent: Descent[P]) -> jax.Array:
         has_node = descent.node != NO_NODE
-        if descent.crowd is not None:
-            has_node |= descent.crowd.size >= max(2, plan.expand_after)
+        if descent.group is not None:
+            has_node |= descent.group.size >= max(2, plan.expand_after)
         return has_node & (descent.path.length < plan.depth)
 
-    def at_decision(descent: Descent) -> jax.Array | bool:
+    def at_decision(descent: Descent[P]) -> jax.Array | bool:
         decides = simulator.at_decision(descent.position)
         return True if decides is None else decides
 
-    def finished(descent: Descent) -> jax.Array:
+    def finished(descent: Descent[P]) -> jax.Array:
         return simulator.done(descent.position) | (descent.steps >= all_steps)
 
-    def at_leaf(descent: Descent) -> jax.Array:
+    def at_leaf(descent: Descent[P]) -> jax.Array:
         return finished(descent) | ~in_tree(descent) & (with_rollout or at_decision(descent))
 
-    def tree_step(descent: Descent, _: jax.Array, game: Simulator[Any], tree: Tree) -> Descent:
-        undecided, choose = (descent, jnp.int32(NO_EDGE)), partial(_choose, plan)
+    def tree_step(descent: Descent[P], _: jax.Array, game: Simulator[P], tree: Tree) -> Descent[P]:
+        undecided, choose = (descent, jnp.int32(NO_EDGE)), partial(_choose_edge, plan)
         if at_decision(descent) is True and not with_rollout:
             descent, edge = choose(undecided, game, tree)
         else:
             decides = in_tree(descent) & at_decision(descent)
             descent, edge = when(decides, choose, undecided, game, tree)
-        descent = _take(descent, edge, game)
+        descent = _step(descent, edge, game)
         ended = (edge != NO_EDGE) & game.done(descent.position)
         return descent._replace(path=descent.path._replace(expands=descent.path.expands & ~ended))
 
+    def rollout_step(descent: Descent[P], _: jax.Array, game: Simulator[P]) -> Descent[P]:
+        return _step(descent, None, game)
+
     def play(
-        leave_tree: Callable[[Descent], jax.Array],
+        leaves_tree: Callable[[Descent[P]], jax.Array],
         rollout_steps: int,
-        descent: Descent,
-        game: Simulator[Any],
+        descent: Descent[P],
+        game: Simulator[P],
         tree: Tree,
-    ) -> Descent:
+    ) -> Descent[P]:
         unroll = simulator.unroll
         descent = repeat(
-            tree_step, descent, game, tree, until=leave_tree, at_most=tree_steps, unroll=unroll
+            tree_step, descent, game, tree, until=leaves_tree, at_most=tree_steps, unroll=unroll
         )
         if not rollout_steps:
             return descent
         return repeat(
-            _by_policy, descent, game, until=finished, at_most=rollout_steps, unroll=unroll**2
+            rollout_step, descent, game, until=finished, at_most=rollout_steps, unroll=unroll**2
         )
 
     path = empty_path(plan.depth, simulator.edges)
-    first = Descent(start, path, jnp.uint32(ROOT), crowd, jnp.int32(0), bits)
+    first = Descent(start, path, jnp.uint32(ROOT), group, jnp.int32(0), bits)
     if not with_rollout:
         return play(at_leaf, 0, first, simulator, tree)
+    single = partial(play, at_leaf, all_steps)
     # In lockstep, a simulation that has left the tree plays on while the others are still in it.
-    alone, lockstep = (
-        partial(play, at_leaf, all_steps),
-        partial(play, finished, all_steps - tree_steps),
-    )
-    end: Descent = single_or_batched(alone, lockstep)(first, simulator, tree)
-    return end
+    lockstep = partial(play, finished, all_steps - tree_steps)
+    return single_or_batched(single, lockstep)(first, simulator, tree)
 
 
-def _choose(
-    plan: Plan, undecided: tuple[Descent, jax.Array], game: Simulator[Any], tree: Tree
-) -> tuple[Descent, jax.Array]:
-    """Select an edge, and add it to the path."""
+def _choose_edge[P](
+    plan: Plan, undecided: tuple[Descent[P], jax.Array], game: Simulator[P], tree: Tree
+) -> tuple[Descent[P], jax.Array]:
+    """Select an edge, and return the descent with that edge on its path, and the edge."""
     descent, edge = undecided
-    (side, legal), path, crowd = (
-        compute_once(game.options(descent.position)),
-        descent.path,
-        descent.crowd,
-    )
+    path, group = descent.path, descent.group
+    side, legal = compute_once(game.options(descent.position))
     ranges, bits = tree.highest - tree.lowest, randomness.nth(descent.bits, _SELECTION)
     node = Node(
         legal=legal,
@@ -155,62 +167,64 @@ def _choose(
         value_range=jnp.where(side, ranges[1], ranges[0]),
         prior=game.prior(descent.position),
     )
-    if crowd is None:
-        edge = compute_once(plan.rule.select(node, bits))
+    if group is None:
+        edge = compute_once(_select(plan.rule, edge, node, bits))
     else:
-        several = crowd.size >= SEVERAL
-        edge = when(~several, lambda _, *args: plan.rule.select(*args), edge, node, bits)
-        deal = partial(_deal, plan.rule, game.keeps_positions)
-        edge, crowd = when(several, deal, (edge, crowd), node)
+        together = group.size >= _SMALLEST_GROUP
+        edge = when(~together, partial(_select, plan.rule), edge, node, bits)
+        split = partial(_split_group, plan.rule, game.keeps_positions)
+        edge, group = when(together, split, (edge, group), node)
     expands = jnp.bool_(True)
     if plan.expand_after:
-        others = 0 if crowd is None else jnp.maximum(crowd.size - 1, 0)
+        others = 0 if group is None else jnp.maximum(group.size - 1, 0)
         expands = entry(tree.visits, descent.node, edge) + others >= plan.expand_after
     decision = (2 * edge + side).astype(path.decisions.dtype)
     decisions = jnp.where(np.arange(plan.depth) == path.length, decision, path.decisions)
     child = entry(tree.children, descent.node, edge)
     path = Path(decisions, path.length + 1, expands)
-    return descent._replace(path=path, node=child, crowd=crowd), edge
+    return descent._replace(path=path, node=child, group=group), edge
 
 
-def _deal(
-    rule: SelectionRule, limited: bool, own: tuple[jax.Array, Crowd], node: Node
-) -> tuple[jax.Array, Crowd]:
-    """Return the edge whose stretch of the line a simulation stands in, and the crowd there."""
+def _select(rule: SelectionRule, _: jax.Array, node: Node, bits: Bits) -> jax.Array:
+    edge = rule.select(node, bits)
+    return check_result(f"{type(rule).__name__}.select", edge, (), jnp.int32)
+
+
+def _split_group(
+    rule: SelectionRule, keeps_positions: bool, own: tuple[jax.Array, Group], node: Node
+) -> tuple[jax.Array, Group]:
+    """Return the edge in whose piece of the interval a simulation lies, and the group there."""
     count, place = own[1]
-    shares = compute_once(rule.deal(node, count))
-    if limited:
-        shares = _within_subtrees(rule, node, shares * (count / shares.sum()))
+    name = f"{type(rule).__name__}.allocate"
+    shares = compute_once(check_result(name, rule.allocate(node, count), node.legal.shape))
+    if keeps_positions:
+        shares = _limit_to_subtrees(rule, node, shares * (count / shares.sum()))
     ends = single_or_batched(_running_sum, jnp.cumsum)(shares)
     point = jnp.minimum(place, 1 - 2.0**-16) * ends[-1]
     edge = compute_once(lax.argmax((ends > point) & (shares > 0), 0, jnp.int32))
     share = entry(shares, edge)
-    return edge, Crowd(count * share / ends[-1], 1 - (entry(ends, edge) - point) / share)
+    return edge, Group(count * share / ends[-1], 1 - (entry(ends, edge) - point) / share)
 
 
-def _within_subtrees(rule: SelectionRule, node: Node, shares: jax.Array) -> jax.Array:
-    """Give no edge more simulations than it has had and one, and deal the surplus to the others.
+def _limit_to_subtrees(rule: SelectionRule, node: Node, shares: jax.Array) -> jax.Array:
+    """Give each edge at most one simulation more than its visits, and the surplus to the others.
 
     Where positions are kept, simulations that end on the same edge would repeat each other's work.
     """
     room = node.visits.astype(jnp.float32) + 1
     surplus, others = jnp.maximum(shares - room, 0).sum(), node.legal & (shares < room)
-    extra = rule.deal(node._replace(legal=others), jnp.maximum(surplus, 1))
-    spread = jnp.minimum(shares, room) + extra * (surplus / extra.sum().clip(1e-9))
-    return jnp.where(others.any(), spread, shares)
+    extra = rule.allocate(node._replace(legal=others), jnp.maximum(surplus, 1))
+    limited = jnp.minimum(shares, room) + extra * (surplus / extra.sum().clip(1e-9))
+    return jnp.where(others.any(), limited, shares)
 
 
 def _running_sum(values: jax.Array) -> jax.Array:
-    return lax.scan(
-        lambda total, x: (total + x,) * 2, varying(jnp.float32(0), values), values, unroll=4
-    )[1]
+    """Return `jnp.cumsum(values)` from a loop, which is quicker for a single game."""
+    zero = varying(jnp.float32(0), values)
+    return lax.scan(lambda total, x: (total + x,) * 2, zero, values, unroll=4)[1]
 
 
-def _by_policy(descent: Descent, _: jax.Array, game: Simulator[Any]) -> Descent:
-    return _take(descent, None, game)
-
-
-def _take(descent: Descent, edge: jax.Array | None, game: Simulator[Any]) -> Descent:
+def _step[P](descent: Descent[P], edge: jax.Array | None, game: Simulator[P]) -> Descent[P]:
     return descent._replace(
         position=game.follow(descent.position, edge, descent.bits),
         steps=descent.steps + 1,

@@ -1,7 +1,7 @@
-"""A simulator for any env, from its contract alone."""
+"""A simulator for any env, which uses only the `Game` contract."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,27 +14,28 @@ from jaxgames.ops.types import Bits
 from jaxgames.search.simulator import NO_EDGE, GameSimulator
 
 
-class Position(NamedTuple):
-    """A state, part of the way through the choices for its next step."""
+class SearchState[S](NamedTuple):
+    """A game's state, with the choices that have been made so far for its next step."""
 
-    state: Any
-    choices: jax.Array  # bool[seats, moves]; a seat with one choice left has decided
+    state: S
+    choices: jax.Array  # bool[components, moves]; a component with one choice left has decided
     gained: jax.Array  # float32[2] the rewards since the root
 
 
 @dataclass(frozen=True, eq=False)
-class EnvSimulator(GameSimulator[Position]):
-    """Every move is in the tree, and rollouts are random.
+class EnvSimulator[S](GameSimulator[SearchState[S]]):
+    """A simulator with every move of both sides in the tree, and uniformly random rollouts.
 
-    A *seat* is one number of an action. Seats that move together decide one after another, the
-    searcher's first, and then the env takes its step.
+    A *component* is one number of an action. Components that are played together are decided one
+    after another, the searcher's first, and then the env takes its step. Each side has its own half
+    of a node's edges.
     """
 
     horizon: int  # the most steps in a rollout
 
     @property
     def moves(self) -> int:
-        """The most moves of any seat."""
+        """The most moves of any component."""
         return max(self.env.action_spec(side).moves for side in self.env.sides)
 
     @property
@@ -42,52 +43,54 @@ class EnvSimulator(GameSimulator[Position]):
         return 2 * self.moves
 
     @property
-    def _order(self) -> tuple[str, ...]:
+    def _sides_in_order(self) -> tuple[str, ...]:
         return self.env.sides[:: 1 if self.side == self.env.sides[0] else -1]
 
     @property
-    def _own_seats(self) -> int:
+    def _own_components(self) -> int:
         return int(np.prod(self.env.action_spec(self.side).shape))
 
     def most_steps(self, depth: int, with_rollout: bool) -> int:
         return depth + with_rollout * min(self.horizon, self.env.max_steps)
 
-    def sample(self, root: View, bits: Bits) -> Position:
+    def sample(self, root: View, bits: Bits) -> SearchState[S]:
         state = self.env.sample_state(root, randomness.key(bits))
-        return Position(state, self._choices(state), jnp.zeros(2, jnp.float32))
+        return SearchState(state, self._choices(state), jnp.zeros(2, jnp.float32))
 
-    def options(self, position: Position) -> tuple[jax.Array, jax.Array]:
-        seat = self._next_seat(position)
-        theirs, choices = seat >= self._own_seats, position.choices[seat]
+    def options(self, position: SearchState[S]) -> tuple[jax.Array, jax.Array]:
+        component = self._next_component(position)
+        theirs, choices = component >= self._own_components, position.choices[component]
         side = (theirs != (self.side == self.env.sides[1])).astype(jnp.int32)
         return side, jnp.concatenate([choices & ~theirs, choices & theirs])
 
-    def follow(self, position: Position, edge: jax.Array | None, bits: Bits) -> Position:
+    def follow(
+        self, position: SearchState[S], edge: jax.Array | None, bits: Bits
+    ) -> SearchState[S]:
         if edge is None:
             return self._step(position, bits)
-        is_seat = np.arange(len(position.choices)) == self._next_seat(position)
+        is_component = np.arange(len(position.choices)) == self._next_component(position)
         chosen = np.arange(self.moves) == edge % self.moves
-        choices = jnp.where(is_seat[:, None] & (edge != NO_EDGE), chosen, position.choices)
+        choices = jnp.where(is_component[:, None] & (edge != NO_EDGE), chosen, position.choices)
         steps = (edge == NO_EDGE) | ~has_choice(choices).any()
         return when(steps, self._step, position._replace(choices=choices), bits)
 
-    def done(self, position: Position) -> jax.Array:
+    def done(self, position: SearchState[S]) -> jax.Array:
         return self.env.done(position.state)
 
-    def value(self, position: Position) -> jax.Array:
+    def value(self, position: SearchState[S]) -> jax.Array:
         return position.gained
 
-    def _next_seat(self, position: Position) -> jax.Array:
-        """A step with no choice in it is credited to the first seat of the side that moves."""
+    def _next_component(self, position: SearchState[S]) -> jax.Array:
+        """Return the first undecided component or, if none has a choice, the mover's first."""
         undecided = has_choice(position.choices)
         own_turn = self.env.to_move(position.state)[self.env.side_index(self.side)]
-        forced = jnp.where(own_turn, 0, self._own_seats)
+        forced = jnp.where(own_turn, 0, self._own_components)
         return jnp.where(undecided.any(), undecided.argmax(), forced)
 
-    def _choices(self, state: Any) -> jax.Array:
-        """bool[seats, moves]: the legal moves, or the idle one for a side that is not to move."""
+    def _choices(self, state: S) -> jax.Array:
+        """Return bool[components, moves]: the legal moves, or the idle one off a side's turn."""
         rows = []
-        for side in self._order:
+        for side in self._sides_in_order:
             legal = self.env.legal_actions(self.env.view(state, side))
             idle = self.env.idle(side)[..., None] == np.arange(legal.shape[-1])
             mask = jnp.where(self.env.to_move(state)[self.env.side_index(side)], legal, idle)
@@ -95,11 +98,11 @@ class EnvSimulator(GameSimulator[Position]):
             rows.append(jnp.pad(mask, ((0, 0), (0, self.moves - legal.shape[-1]))))
         return jnp.concatenate(rows)
 
-    def _step(self, position: Position, bits: Bits) -> Position:
-        """Step the env. A seat that has not decided chooses at random."""
+    def _step(self, position: SearchState[S], bits: Bits) -> SearchState[S]:
+        """Step the env. A component that has not decided chooses at random."""
         env = self.env
-        seats = jnp.split(randomness.choose(bits, position.choices), [self._own_seats])
-        parts = dict(zip(self._order, seats, strict=True))
+        components = jnp.split(randomness.choose(bits, position.choices), [self._own_components])
+        parts = dict(zip(self._sides_in_order, components, strict=True))
         action = env.join(*(parts[side].reshape(env.action_spec(side).shape) for side in env.sides))
         state, step = env.step(position.state, action, randomness.key(randomness.nth(bits, -1)))
-        return Position(state, self._choices(state), position.gained + step.reward)
+        return SearchState(state, self._choices(state), position.gained + step.reward)

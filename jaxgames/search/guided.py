@@ -1,12 +1,13 @@
 """The tree search with a Q-network in place of rollouts."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol, cast, runtime_checkable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxgames.core.agent import Agent
 from jaxgames.core.game import View, has_choice
 from jaxgames.core.options import option, whole_number
 from jaxgames.ops import randomness
@@ -23,31 +24,51 @@ LONGEST_EDGE = 12
 _WEIGHTS_HELP = "dqn or a path; model=AGENT then plays the other side, by default its dqn"
 _SIMULATIONS_HELP = "simulations for each decision; by default 60, or 48 where something is hidden"
 _DEPTH_HELP = "the most decisions on a path; by default 8, or 4 where something is hidden"
-_BY_SIDE: Any = None
+_BY_SIDE = cast(int, None)  # an option with this default takes its value from `own_defaults`
 
 
-class Position(NamedTuple):
-    """A decision of the searcher's side, part of the way through its seats."""
+@runtime_checkable
+class ValueAgent(Protocol):
+    """What this search needs of a trained agent. A DQN's agent has it."""
+
+    @property
+    def reward(self) -> str:
+        """The name of the reward that it was trained on."""
+
+    @property
+    def discount(self) -> float:
+        """The discount that it was trained with."""
+
+    @property
+    def effort(self) -> int:
+        """About how many steps of a game one decision costs."""
+
+    def values(self, view: View, wanted: jax.Array) -> jax.Array:
+        """Return the Q-value of each move that the mask `wanted` allows, in that mask's shape."""
+
+
+class SearchState(NamedTuple):
+    """A decision of the searcher's side, with the components of its action chosen so far."""
 
     game: Versus
-    choices: jax.Array  # bool[seats, moves]; a seat with one choice left has decided
-    values: jax.Array  # float32[seats, moves] the network's, as seen from the root
-    earned: jax.Array  # float32[] since the root
-    discount: jax.Array  # float32[] since the root
+    choices: jax.Array  # bool[components, moves]; a component with one choice left has decided
+    values: jax.Array  # float32[components, moves] `earned` plus the discounted Q-values
+    earned: jax.Array  # float32[] the discounted reward since the root
+    discount: jax.Array  # float32[] the discount that has built up since the root
 
 
 @dataclass(frozen=True, eq=False)
-class GuidedSimulator(GameSimulator[Position]):
-    """The tree holds one side's decisions, and a model plays the other side."""
+class GuidedSimulator(GameSimulator[SearchState]):
+    """A simulator whose tree holds one side's decisions, while a model plays the other side."""
 
-    weights: tuple[Any, VersusOpponent]  # a `QAgent`, and the game against the model
-    trust: int
+    weights: tuple[ValueAgent, VersusOpponent]  # the network, and the game against the model
+    trust: int  # the simulations that a Q-value counts as
 
     plays_out = False
 
     @property
     def keeps_positions(self) -> bool:  # type: ignore[override]
-        """Networks are costly, but hidden state must be drawn afresh for each simulation."""
+        """Closed-loop saves calls of the network, but hidden state must be drawn afresh."""
         return self.env.sees_everything[self.env.side_index(self.side)]
 
     @property
@@ -58,72 +79,75 @@ class GuidedSimulator(GameSimulator[Position]):
         return self.env.choices(view)
 
     def root(self, view: View) -> tuple[View, jax.Array, jax.Array]:
-        return view, *self._look(view)
+        return view, *self._evaluate(view)
 
-    def sample(self, root: tuple[View, jax.Array, jax.Array], bits: Bits) -> Position:
+    def sample(self, root: tuple[View, jax.Array, jax.Array], bits: Bits) -> SearchState:
         (view, choices, values), key = root, randomness.key(bits)
         game = self.weights[1].joining(self.env.sample_state(view, key), key)
-        return Position(game, choices, values, jnp.float32(0), jnp.float32(1))
+        return SearchState(game, choices, values, jnp.float32(0), jnp.float32(1))
 
-    def options(self, position: Position) -> tuple[jax.Array, jax.Array]:
-        return jnp.int32(self.env.side_index(self.side)), position.choices[_seat(position)]
+    def options(self, position: SearchState) -> tuple[jax.Array, jax.Array]:
+        return jnp.int32(self.env.side_index(self.side)), position.choices[_component(position)]
 
-    def prior(self, position: Position) -> Prior:
-        return Prior(position.values[_seat(position)], self.trust)
+    def prior(self, position: SearchState) -> Prior:
+        return Prior(position.values[_component(position)], self.trust)
 
-    def follow(self, position: Position, edge: jax.Array | None, bits: Bits) -> Position:
-        is_seat = np.arange(len(position.choices))[:, None] == _seat(position)
-        choices = jnp.where(is_seat, np.arange(self.edges) == edge, position.choices)
+    def follow(self, position: SearchState, edge: jax.Array | None, bits: Bits) -> SearchState:
+        is_component = np.arange(len(position.choices))[:, None] == _component(position)
+        choices = jnp.where(is_component, np.arange(self.edges) == edge, position.choices)
         decided = ~has_choice(choices).any()
         return when(decided, _step, position._replace(choices=choices), self, bits)
 
-    def done(self, position: Position) -> jax.Array:
+    def done(self, position: SearchState) -> jax.Array:
         return jnp.asarray(self.env.done(position.game.inner))
 
-    def value(self, position: Position) -> jax.Array:
-        seat = _seat(position)
-        own = jnp.where(position.choices[seat], position.values[seat], -jnp.inf).max()
+    def value(self, position: SearchState) -> jax.Array:
+        component = _component(position)
+        own = jnp.where(position.choices[component], position.values[component], -jnp.inf).max()
         return own * np.where(np.array(self.env.sides) == self.side, 1, -1).astype(np.float32)
 
-    def _look(self, view: View) -> tuple[jax.Array, jax.Array]:
-        """Return the choices of each seat, and their values."""
+    def _evaluate(self, view: View) -> tuple[jax.Array, jax.Array]:
+        """Return the choices of each component, and their values."""
         choices = self.choices(view)
         values = jnp.where(choices, self.weights[0].values(view, choices), 0)
         return choices.reshape(-1, self.edges), values.reshape(-1, self.edges)
 
 
-def _step(position: Position, simulator: GuidedSimulator, bits: Bits) -> Position:
+def _step(position: SearchState, simulator: GuidedSimulator, bits: Bits) -> SearchState:
     """Play the side's action, and the model's replies."""
     versus = simulator.weights[1]
     action = position.choices.argmax(axis=1).reshape(versus.action_spec(versus.side).shape)
     game, step = versus.step_within(position.game, action, randomness.key(bits), LONGEST_EDGE)
     earned = position.earned + position.discount * step.reward / versus.reward_unit
     discount = position.discount * game.weight * versus.discount * ~step.terminated
-    choices, values = simulator._look(versus.view(game))
-    return Position(game, choices, earned + discount * values, earned, discount)
+    choices, values = simulator._evaluate(versus.view(game))
+    return SearchState(game, choices, earned + discount * values, earned, discount)
 
 
-def _seat(position: Position) -> jax.Array:
+def _component(position: SearchState) -> jax.Array:
+    """Return the first component of the action that is still undecided."""
     return has_choice(position.choices).argmax()
 
 
 @dataclass(frozen=True, eq=False)
 class GuidedSearch(Search):
-    """`mcts` with weights: a Q-network values the leaves and the untried moves.
+    """The agent `mcts` with weights, in which a Q-network values the leaves and untried moves.
 
     Its `weights` are a pair of agents: that network, and a model of the other side.
     """
 
-    weights: Any = field(default=None, repr=False, metadata={"help": _WEIGHTS_HELP})
+    weights: tuple[ValueAgent, Agent] = field(
+        default=cast(tuple[ValueAgent, Agent], None), repr=False, metadata={"help": _WEIGHTS_HELP}
+    )
     simulations: int = option(_BY_SIDE, _SIMULATIONS_HELP, 1, MOST_SIMULATIONS)
     exploration: float = exploration_option(0.15)
     depth: int = option(_BY_SIDE, _DEPTH_HELP, 1, 256)
     trust: int = option(2, "simulations that the network's own value of a move counts as", 1, 10**6)
 
     def __post_init__(self) -> None:
-        if not hasattr(self.weights[0], "best_value"):
+        if not isinstance(self.weights[0], ValueAgent):
             raise ValueError(
-                f"weights must be a trained agent or its path, got {self.weights[0]!r}"
+                f"weights must be a trained agent with Q-values, got {self.weights[0]!r}"
             )
         for name, most in (("simulations", MOST_SIMULATIONS), ("depth", 256)):
             given = getattr(self, name)
@@ -140,7 +164,7 @@ class GuidedSearch(Search):
 
     @property
     def waves(self) -> int:  # type: ignore[override]
-        """Few where an edge takes many steps. A side that guesses at hidden state needs most."""
+        """Few where an edge takes many steps, and most where hidden state must be sampled."""
         if self.env.simultaneous:
             return 12
         return 30 if self.simulator.keeps_positions else 48

@@ -8,7 +8,7 @@ them at once and a CPU one after another, with the same result. The search has t
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,39 +18,51 @@ from jax import lax
 from jaxgames.ops import randomness
 from jaxgames.ops.batching import map_in_parallel
 from jaxgames.ops.control import compute_once, reduce_rows
-from jaxgames.ops.types import Bits
+from jaxgames.ops.types import Bits, PyTree
 from jaxgames.ops.vmap_rules import varying
-from jaxgames.search.descent import Crowd, Plan, descend
+from jaxgames.search.descent import Group, Plan, descend
 from jaxgames.search.selection import Prior
 from jaxgames.search.simulator import Simulator
 from jaxgames.search.tree import NO_NODE, ROOT, Path, Tree, back_up, empty_tree, entry
 
 
-class LeafEvaluator(NamedTuple):
-    """How the position where a path leaves the tree is valued."""
+class LeafEvaluator[P](NamedTuple):
+    """The function that values the position at which a simulation leaves the tree."""
 
-    # From a position and a random word to float32[2], a value for each side. Further entries are
+    # From a position and random bits to float32[2], a value for each side. Further entries are
     # only averaged. It is a `jax.tree_util.Partial`, whose arguments may be traced.
-    value: Callable[[Any, jax.Array], jax.Array]
-    after_rollout: bool = False  # the simulator's policy plays on first, in the descent's own loop
+    value: Callable[[P, Bits], jax.Array]
+    after_rollout: bool = False  # whether the simulator's rollout policy plays on first
 
 
 class Result(NamedTuple):
-    """What a search found."""
+    """The outcome of a search."""
 
     tree: Tree
-    value: jax.Array  # float32[2] the mean over its simulations
+    value: jax.Array  # float32[2] each side's mean value over all the simulations
 
 
-def search(
+def search[P](
     plan: Plan,
-    simulator: Simulator[Any],
-    evaluator: LeafEvaluator,
-    root: Any,
+    simulator: Simulator[P],
+    evaluator: LeafEvaluator[P],
+    root: PyTree,
     bits: Bits,
     tree: Tree | None = None,
 ) -> Result:
-    """Run the plan's simulations from `simulator.sample(root)`, in a new tree or a given one."""
+    """Run a search for one game.
+
+    Args:
+        plan: The selection rule, the number of simulations and the other settings.
+        simulator: The game.
+        evaluator: Gives each simulation its value.
+        root: What `simulator.sample` makes the root's position from.
+        bits: uint32[] random bits.
+        tree: A tree to go on growing. By default the search begins a new one.
+
+    Returns:
+        The tree, whose root is node `ROOT`, and the mean value of the simulations.
+    """
     most_visits = plan.simulations if tree is None else len(tree.visits) * max(1, plan.expand_after)
     start = empty_tree(plan.capacity, simulator.edges) if tree is None else tree
     simulate = jax.jit(partial(_simulate, plan, evaluator.after_rollout))
@@ -59,14 +71,17 @@ def search(
         first, nodes = simulator.sample(root, bits), len(start.visits)
         positions = jax.tree.map(lambda x: jnp.broadcast_to(x, (nodes, *x.shape)), first)
 
-    def run_wave(grown: tuple[Tree, Any], first: jax.Array) -> tuple[tuple[Tree, Any], jax.Array]:
-        (tree, positions), numbers = grown, first + np.arange(plan.wave, dtype=np.int32)
+    def run_wave(
+        grown: tuple[Tree, P | None], first: jax.Array
+    ) -> tuple[tuple[Tree, P | None], jax.Array]:
+        tree, positions = grown
+        numbers = first + np.arange(plan.wave, dtype=np.int32)
         shared = simulator, evaluator.value, root, tree, positions
         wanted = numbers < plan.simulations  # the last wave may not be full
         count = jnp.minimum(plan.wave, plan.simulations - first).astype(jnp.float32)
         offset = randomness.uniform(randomness.nth(bits, -1 - first))
         places = (offset + np.arange(plan.wave, dtype=np.float32)) / count
-        each = randomness.nth(bits, numbers), Crowd(jnp.full_like(places, count), places)
+        each = randomness.nth(bits, numbers), Group(jnp.full_like(places, count), places)
         paths, values, leaves = map_in_parallel(simulate, each, *shared, fusable=plan.fusable)
         paths = paths._replace(length=paths.length * wanted)
         tree, added = back_up(tree, paths, values[:, :2], most_visits)
@@ -78,26 +93,27 @@ def search(
     return Result(tree, reduce_rows(jnp.add, sums) / plan.simulations)
 
 
-def _simulate(
+def _simulate[P](
     plan: Plan,
     with_rollout: bool,
-    own: tuple[jax.Array, Crowd],
-    simulator: Simulator[Any],
-    value: Callable[[Any, jax.Array], jax.Array],
-    root: Any,
+    own: tuple[Bits, Group],
+    simulator: Simulator[P],
+    value: Callable[[P, Bits], jax.Array],
+    root: PyTree,
     tree: Tree,
-    positions: Any,
-) -> tuple[Path, jax.Array, Any]:
+    positions: P | None,
+) -> tuple[Path, jax.Array, P | None]:
     """Return one simulation's path, its values and, where positions are kept, its leaf."""
-    words, crowd = compute_once(randomness.split(own[0], 3)), own[1] if plan.wave > 1 else None
+    bits = compute_once(randomness.split(own[0], 3))
+    group = own[1] if plan.wave > 1 else None
     if positions is None:
-        start = simulator.sample(root, words[0])
-        end = descend(plan, simulator, tree, start, words[1], crowd, with_rollout)
-        return end.path, compute_once(value(end.position, words[2])), None
+        start = simulator.sample(root, bits[0])
+        end = descend(plan, simulator, tree, start, bits[1], group, with_rollout)
+        return end.path, compute_once(value(end.position, bits[2])), None
     explored = _Explored((simulator, tree.children, positions))
-    end = descend(plan, explored, tree, explored.sample(root, words[0]), words[1], crowd)
-    leaf = simulator.follow(explored.at(end.position.parent), end.position.edge, words[0])
-    return end.path._replace(expands=~simulator.done(leaf)), value(leaf, words[2]), leaf
+    walk = descend(plan, explored, tree, explored.sample(root, bits[0]), bits[1], group)
+    leaf = simulator.follow(explored.at(walk.position.parent), walk.position.edge, bits[0])
+    return walk.path._replace(expands=~simulator.done(leaf)), value(leaf, bits[2]), leaf
 
 
 class _Place(NamedTuple):
@@ -109,10 +125,10 @@ class _Place(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Explored(Simulator[_Place]):
-    """The part of a game whose positions the tree keeps. Stepping through it plays nothing."""
+class _Explored[P](Simulator[_Place]):
+    """A closed-loop search's tree as a game of its own, whose steps only look positions up."""
 
-    weights: tuple[Simulator[Any], jax.Array, Any]  # the game, the children and the positions
+    weights: tuple[Simulator[P], jax.Array, P]  # the game, the children and the positions
 
     keeps_positions = True
 
@@ -120,10 +136,11 @@ class _Explored(Simulator[_Place]):
     def edges(self) -> int:
         return self.weights[0].edges
 
-    def at(self, node: jax.Array) -> Any:
+    def at(self, node: jax.Array) -> P:
+        """Return the position that is kept at a node."""
         return jax.tree.map(lambda column: entry(column, node), self.weights[2])
 
-    def sample(self, root: Any, bits: Bits) -> _Place:
+    def sample(self, root: PyTree, bits: Bits) -> _Place:
         return _Place(jnp.uint32(ROOT), jnp.uint32(ROOT), jnp.int32(0))
 
     def options(self, position: _Place) -> tuple[jax.Array, jax.Array]:

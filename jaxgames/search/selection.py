@@ -1,7 +1,8 @@
-"""Selection rules: which edge a simulation takes at a node."""
+"""Selection rules: which edge a simulation takes at a node of the tree."""
 
+import abc
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,100 +14,128 @@ from jaxgames.ops.control import compute_once
 from jaxgames.ops.table import Table
 from jaxgames.ops.types import Bits
 
-NEWTON_STEPS = 1
+_ALLOCATION_STEPS = 8
 
-# By the leading 15 bits of a float32, as far as 2^32.
+# sqrt(ln x), looked up by the leading 15 bits of a float32 x, for x up to 2^32.
 _SQRT_LOG = Table(
     np.log((np.arange(160 * 64, dtype=np.int32) << 17).view(np.float32).clip(1)) ** 0.5
 )
 
 
 class Prior(NamedTuple):
-    """Values for a node's edges, which count as so many visits."""
+    """Estimates of the values of a node's edges, from before any was tried."""
 
-    values: jax.Array  # float32[edges], for the side that decides
-    visits: int
+    values: jax.Array  # float32[edges] for the side that decides
+    visits: int  # each estimate weighs as much as this many simulations
 
 
 class Node(NamedTuple):
-    """What a rule is shown of one node. Illegal edges have no visits."""
+    """The statistics of one node, as a selection rule sees them. Illegal edges have no visits."""
 
     legal: jax.Array  # bool[edges]
     visits: jax.Array  # int32[edges]
     totals: jax.Array  # float32[edges] summed values, for the side that decides
     value_range: jax.Array  # float32[] that side's highest value in the tree less its lowest
-    prior: Prior | None
+    prior: Prior | None  # only in a search with weights
+
+    def statistics(self) -> tuple[jax.Array, jax.Array]:
+        """Return each edge's visits and mean value as float32[edges], with any prior counted in."""
+        visits, totals = self.visits.astype(jnp.float32), self.totals
+        if self.prior is not None:
+            visits += self.prior.visits
+            totals += self.prior.visits * self.prior.values
+        return visits, totals / jnp.maximum(visits, 1)
 
 
-class SelectionRule(Protocol):
-    """Picks edges for one simulation, or for several that come to a node together. Hashable."""
+class SelectionRule(abc.ABC):
+    """The tree policy. Subclass it as a frozen dataclass, and write `select`."""
 
+    @abc.abstractmethod
     def select(self, node: Node, bits: Bits) -> jax.Array:
-        """Return a legal edge as int32[], given a random word."""
+        """Return int32[]: the legal edge that one simulation takes at this node.
 
-    def deal(self, node: Node, count: jax.Array) -> jax.Array:
-        """Return float32[edges]: about how many of `count` simulations each edge is to get.
-
-        Illegal edges get 0, and some legal one gets more.
+        Args:
+            node: The node's statistics.
+            bits: uint32[] random bits, for `jaxgames.ops.randomness`.
         """
+
+    def allocate(self, node: Node, count: jax.Array) -> jax.Array:
+        """Share out the simulations of a wave that reach a node together.
+
+        By default this calls `select` a few times, and after each call adds virtual visits to the
+        chosen edge at its present mean. Override it if the rule has a closed form.
+
+        Args:
+            node: The node's statistics.
+            count: float32[] the number of simulations.
+
+        Returns:
+            float32[edges], in proportion to the simulations that each edge is to get. Illegal
+            edges get 0, and some legal edge gets more.
+        """
+        _, means = node.statistics()
+        shares = jnp.zeros_like(means)
+        # Each simulation of the wave works this out for itself, and all must get the same answer.
+        bits = randomness.nth(node.visits.sum(dtype=jnp.uint32), count)
+        for step in range(_ALLOCATION_STEPS):
+            virtual = jnp.ceil(shares).astype(jnp.int32)
+            ahead = node._replace(
+                visits=node.visits + virtual, totals=node.totals + virtual * means
+            )
+            chosen = np.arange(len(shares)) == self.select(ahead, randomness.nth(bits, step))
+            shares = compute_once(shares + chosen * count / _ALLOCATION_STEPS)
+        return shares
 
 
 @dataclass(frozen=True)
-class UCB1:
-    """The edge with the highest mean + c * sqrt(ln N / n) (Kocsis and Szepesvari 2006).
+class UCB1(SelectionRule):
+    """Selects the edge with the highest mean + c * sqrt(ln N / n) (Kocsis and Szepesvari 2006).
 
-    Without a prior, the untried edges come first.
+    Without a prior, the untried edges come first, in random order.
     """
 
-    exploration: float  # c, as a share of the range of values seen
+    exploration: float  # c, as a fraction of the range of values seen
 
     def select(self, node: Node, bits: Bits) -> jax.Array:
-        visits, means = _statistics(node)
-        bounds = means + compute_once(self._weight(node, 0)) * lax.rsqrt(visits)
+        visits, means = node.statistics()
+        bounds = means + compute_once(self._bonus_scale(node, 0)) * lax.rsqrt(visits)
         tickets = (randomness.split(bits, len(visits)) >> 8).astype(jnp.float32)
         bounds = jnp.where(visits == 0, (1 + tickets) * 2.0**100, bounds)
         return lax.argmax(jnp.where(node.legal, bounds, -jnp.inf), 0, jnp.int32)
 
-    def deal(self, node: Node, count: jax.Array) -> jax.Array:
-        """Deal the visits as `select` would one after another, if the means stayed as they are.
+    def allocate(self, node: Node, count: jax.Array) -> jax.Array:
+        """Share the visits out as `select` would one after another, if the means did not change.
 
-        That brings the bounds of all the edges that get any down to one level. Measure each mean's
-        gap below the best, and that level above it, in units of c * sqrt(ln N). An edge then ends
-        with 1 / (level + gap)^2 visits, and Newton's method finds the level that uses `count` up.
+        This is water-filling: the bounds of all the edges that get any visits sink to one level.
+        Measure each mean's gap below the best mean, and that level above the best mean, in units
+        of c * sqrt(ln N). An edge then ends with 1 / (level + gap)^2 visits. One step of Newton's
+        method finds the level that uses up `count`.
         """
-        visits, means = _statistics(node)
+        visits, means = node.statistics()
         tried = node.legal & (visits > 0)  # an untried edge counts as equal to the best
         best = compute_once(jnp.where(tried, means, -jnp.inf).max())
-        scale = compute_once(1 / jnp.maximum(self._weight(node, count), 1e-12))
-        gaps = compute_once(
-            jnp.where(tried, (best - means) * scale, jnp.where(node.legal, 0, 1e15))
-        )
-        with_all = lax.rsqrt(visits + count) - gaps  # each edge's bound if it got them all
-        level = lowest = compute_once(with_all.max())
-        for _ in range(NEWTON_STEPS):  # on 1 / sqrt(visits), which is nearly linear in the level
-            roots = 1 / (level + gaps)
-            parts = roots**2, roots**3, visits
-            total, slope, old = compute_once(
-                [jnp.where(roots**2 > visits, x, 0).sum() for x in parts]
-            )
-            excess = jnp.maximum(jnp.sqrt(total / (old + count)) - 1, 0)
-            level = compute_once(level + excess * total / jnp.maximum(slope, 1e-30))
-        shares = jnp.maximum(1 / (level + gaps) ** 2 - visits, 0)
-        return jnp.where(node.legal, shares + 1e-3 * (with_all >= lowest - 1e-6), 0)
+        scale = compute_once(1 / jnp.maximum(self._bonus_scale(node, count), 1e-12))
+        untried_gaps = jnp.where(node.legal, 0, 1e15)
+        gaps = compute_once(jnp.where(tried, (best - means) * scale, untried_gaps))
+        bounds_with_all = lax.rsqrt(visits + count) - gaps  # if one edge got every simulation
+        lowest_level = compute_once(bounds_with_all.max())
 
-    def _weight(self, node: Node, in_flight: jax.Array | float) -> jax.Array:
-        """Return c * sqrt(ln N)."""
+        # Newton's step is on 1 / sqrt(visits), which is nearly linear in the level.
+        roots = 1 / (lowest_level + gaps)
+        total, slope, old_visits = compute_once(
+            [jnp.where(roots**2 > visits, x, 0).sum() for x in (roots**2, roots**3, visits)]
+        )
+        excess = jnp.maximum(jnp.sqrt(total / (old_visits + count)) - 1, 0)
+        level = compute_once(lowest_level + excess * total / jnp.maximum(slope, 1e-30))
+
+        shares = jnp.maximum(1 / (level + gaps) ** 2 - visits, 0)
+        is_best = bounds_with_all >= lowest_level - 1e-6  # keeps a share, however the rest rounds
+        return jnp.where(node.legal, shares + 1e-3 * is_best, 0)
+
+    def _bonus_scale(self, node: Node, in_flight: jax.Array | float) -> jax.Array:
+        """Return c * sqrt(ln N), where N includes the simulations that are in flight."""
         count = node.visits.sum(dtype=jnp.int32).astype(jnp.float32) + in_flight
         return self.exploration * jnp.maximum(node.value_range, 1e-6) * _sqrt_log(count)
-
-
-def _statistics(node: Node) -> tuple[jax.Array, jax.Array]:
-    """Return each edge's visits and mean value as float32, with any prior counted in."""
-    visits, totals = node.visits.astype(jnp.float32), node.totals
-    if node.prior is not None:
-        visits += node.prior.visits
-        totals += node.prior.visits * node.prior.values
-    return visits, totals / jnp.maximum(visits, 1)
 
 
 def _sqrt_log(count: jax.Array) -> jax.Array:

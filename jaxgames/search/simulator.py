@@ -1,26 +1,39 @@
-"""What the tree search needs of a game."""
+"""The contract between the tree search and a game."""
 
 import abc
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Generic, Protocol
 
 import jax
 import jax.numpy as jnp
+from typing_extensions import TypeVar
 
 from jaxgames.core.agent import register_with_weights
 from jaxgames.core.env import Env
 from jaxgames.core.game import View, has_choice
 from jaxgames.ops import randomness
 from jaxgames.ops.control import repeat
-from jaxgames.ops.types import Bits
+from jaxgames.ops.types import Bits, PyTree
 from jaxgames.search.selection import Prior
 
-P = TypeVar("P")
+P = TypeVar("P", default=Any)  # a simulator's position: any pytree
 
 NO_EDGE = -1  # given to `follow`, it leaves the move to the rollout policy
 
 
-class Simulator[P](abc.ABC):
+class SearchPosition(Protocol):
+    """What a `leaf_value` can read of a position, in any search with rollouts."""
+
+    @property
+    def state(self) -> Any:
+        """The game's state."""
+
+    @property
+    def gained(self) -> jax.Array:
+        """float32[2]: each side's rewards since the root."""
+
+
+class Simulator(abc.ABC, Generic[P]):
     """A game as one side's search sees it, on positions of type `P`.
 
     An *edge* is what the searcher can see of a move. The searcher's own edges are its actions, and
@@ -30,8 +43,9 @@ class Simulator[P](abc.ABC):
     A simulator is a pytree, like an agent: its attribute `weights`, if any, holds the leaves.
     """
 
-    # A simulation replays the game from the root, so chance and hidden state are drawn afresh.
-    # With this, each node keeps its position instead, and a simulation takes one new step.
+    # The search is open-loop: each simulation replays the game from the root, so chance and hidden
+    # state are drawn afresh. With this set it is closed-loop: each node keeps its position, and a
+    # simulation takes one new step.
     keeps_positions = False
     unroll = 1  # steps in one pass of a GPU's loop in the tree; in a rollout, the square of this
 
@@ -45,8 +59,8 @@ class Simulator[P](abc.ABC):
         """The number of edges of a node."""
 
     @abc.abstractmethod
-    def sample(self, root: Any, bits: Bits) -> P:
-        """Return a position at the root, from what the search was given."""
+    def sample(self, root: PyTree, bits: Bits) -> P:
+        """Return a position at the root. Whatever the searcher cannot see is drawn at random."""
 
     @abc.abstractmethod
     def options(self, position: P) -> tuple[jax.Array, jax.Array]:
@@ -58,29 +72,29 @@ class Simulator[P](abc.ABC):
 
     @abc.abstractmethod
     def done(self, position: P) -> jax.Array:
-        """Return whether the game is over, or as far on as the search looks."""
+        """Return whether the game is over, or has reached the search's horizon."""
 
     def at_decision(self, position: P) -> jax.Array | None:
         """Return whether the tree decides the next step. None means at every step."""
         return None
 
     def prior(self, position: P) -> Prior | None:
-        """Return what the edges are thought to be worth before they are tried, if anything."""
+        """Return estimates of the edges' values from before they are tried, if there are any."""
         return None
 
     def most_steps(self, depth: int, with_rollout: bool) -> int:
-        """Return the steps that a simulation may take in a tree so deep, or those in all."""
+        """Return the most steps in a simulation through a tree of this depth."""
         return depth
 
 
 @dataclass(frozen=True, eq=False)
 class GameSimulator(Simulator[P]):
-    """A simulator for one side of an env, with all that the `mcts` agent needs besides."""
+    """A simulator for one side of an env, with the leaf values that the `mcts` agent needs."""
 
     env: Env
     side: str
 
-    plays_out = True  # by default a leaf is valued by `value` after a rollout
+    plays_out = True  # whether a leaf gets a rollout before `value` is taken
 
     @abc.abstractmethod
     def value(self, position: P) -> jax.Array:
@@ -97,12 +111,12 @@ class GameSimulator(Simulator[P]):
         steps = self.most_steps(0, with_rollout=True)
         return self.value(repeat(step, position, self, bits, until=self.done, at_most=steps))
 
-    def root(self, view: View) -> Any:
+    def root(self, view: View) -> PyTree:
         """Return what `sample` draws from. It is worked out once for each decision."""
         return view
 
     def choices(self, view: View) -> jax.Array:
-        """Return the part of the side's mask that the search weighs."""
+        """Return the side's mask, without any legal moves that the search never considers."""
         return self.env.legal_actions(view)
 
     def due(self, view: View) -> jax.Array:
@@ -110,5 +124,5 @@ class GameSimulator(Simulator[P]):
         return has_choice(self.choices(view)).any()
 
     def without_search(self, view: View) -> jax.Array:
-        """Return the action when there is not."""
+        """Return the action to take when no search is due."""
         return self.choices(view).argmax(axis=-1).astype(jnp.int32)

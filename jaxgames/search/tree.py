@@ -16,22 +16,22 @@ _FLOAT_BITS, _LEAST_VALUE_BITS = 24, 10
 
 
 class Tree(NamedTuple):
-    """Statistics for each edge of each node."""
+    """A search tree, as arrays of statistics for each edge of each node."""
 
-    children: jax.Array  # uint32[nodes, edges]
-    visits: jax.Array  # int32[nodes, edges]
+    children: jax.Array  # uint32[nodes, edges] the node that an edge leads to, or `NO_NODE`
+    visits: jax.Array  # int32[nodes, edges] the simulations that took an edge
     totals: jax.Array  # float32[nodes, edges] summed values, for the side that the edge belongs to
     size: jax.Array  # int32[] the next free node
-    lowest: jax.Array  # float32[2] each side's range of values so far, which scales exploration
-    highest: jax.Array  # float32[2]
+    lowest: jax.Array  # float32[2] each side's lowest value so far
+    highest: jax.Array  # float32[2] each side's highest; the range scales exploration
 
 
 class Path(NamedTuple):
     """The decisions of one simulation, from the root down."""
 
     decisions: jax.Array  # unsigned[depth], each 2 * edge + the side that chose it
-    length: jax.Array  # int32[]
-    expands: jax.Array  # bool[] its last edge is to get a node, as all the earlier ones are
+    length: jax.Array  # int32[] the number of decisions
+    expands: jax.Array  # bool[] whether its last edge is to get a node, as the earlier ones do
 
 
 def empty_tree(capacity: int, edges: int) -> Tree:
@@ -131,9 +131,20 @@ def _path_by_path(
 
 
 class _Walk(NamedTuple):
+    """One path on its way down the tree that it is being backed up into."""
+
     tree: Tree
-    level: jax.Array
-    node: jax.Array
+    level: jax.Array  # int32[]
+    node: jax.Array  # uint32[]
+
+
+class _Level(NamedTuple):
+    """All the paths of a wave at one level of the tree."""
+
+    children: jax.Array  # the tree's, with the nodes added so far
+    size: jax.Array  # the tree's
+    nodes: jax.Array  # uint32[wave] where each path is
+    added: jax.Array  # uint32[wave] the node that each path added last, or `NO_NODE`
 
 
 def _level_by_level(
@@ -144,10 +155,9 @@ def _level_by_level(
     edges, sides = jnp.divmod(paths.decisions.T.astype(jnp.uint32), 2)
     earlier = outside + wave - jnp.arange(wave, dtype=jnp.uint32)  # more than any node's number
 
-    def descend(
-        loop: tuple[jax.Array, ...], level: jax.Array
-    ) -> tuple[tuple[jax.Array, ...], jax.Array]:
-        (children, size, nodes, _), edge = loop, edges[level]
+    def descend(loop: _Level, level: jax.Array) -> tuple[_Level, jax.Array]:
+        children, size, nodes, added = loop
+        edge = edges[level]
         on_path = (level < paths.length) & (nodes != NO_NODE)
         lacks = on_path & (entry(children, nodes, edge) == NO_NODE) & _needs_node(paths, level)
         # Of the paths that lack the same node, the first one adds it.
@@ -157,11 +167,11 @@ def _level_by_level(
         new = jnp.where(adds & (numbers < outside), numbers, NO_NODE).astype(jnp.uint32)
         children = children.at[jnp.where(adds, nodes, outside), edge].set(new, mode="drop")
         size = jnp.minimum(numbers[-1] + 1, outside)
-        after = children, size, entry(children, nodes, edge), jnp.where(on_path, new, loop[3])
+        after = _Level(children, size, entry(children, nodes, edge), jnp.where(on_path, new, added))
         return after, jnp.where(on_path, nodes, outside)
 
     nowhere = jnp.full(wave, NO_NODE, jnp.uint32)
-    start: tuple[jax.Array, ...] = tree.children, tree.size, nowhere + ROOT, nowhere
+    start = _Level(tree.children, tree.size, nowhere + ROOT, nowhere)
     (children, size, _, added), nodes = lax.scan(
         descend, varying(start), jnp.arange(depth, dtype=jnp.int32)
     )
@@ -176,4 +186,5 @@ def _level_by_level(
 
 
 def _needs_node(path: Path, level: jax.Array) -> jax.Array:
+    """Return whether the path's edge at this level must lead to a node."""
     return (level + 1 < path.length) | path.expands

@@ -10,6 +10,7 @@ import pytest
 import jaxgames
 from jaxgames.ops.batching import masked_scores, repeat_unfinished, update_where
 from jaxgames.ops.control import reduce_rows, repeat, when
+from jaxgames.ops.fusion import fuse, is_fusable
 from tests.helpers import keys, row, same
 
 FLAGS = np.array([[1, 0, 0, 1, 1, 0, 1], [0] * 7, [1] * 7], bool)
@@ -34,6 +35,23 @@ def test_a_conditional_change_touches_just_the_chosen_games(form):
     for i in range(3):
         assert same(jax.jit(jax.vmap(change))(FLAGS[i], NUMBERS[i]), row(expected, i))
         assert same(jax.jit(change)(FLAGS[0, i], NUMBERS[0, i]), row(expected, (0, i)))
+
+
+@pytest.mark.parametrize(
+    ("function", "fusable"),
+    [
+        (lambda x: x.at[x[0].astype(int)].add(1).sum(), True),
+        (lambda x: jax.lax.cond(x[0] > 0, jnp.sort, jnp.abs, x), False),
+        (lambda x: x @ x, False),
+        (lambda x: x.at[x[:2].astype(int)].add(1), False),
+        (lambda x: jnp.outer(x, x).sum(), False),
+        (lambda x: jax.lax.platform_dependent(x, cpu=jnp.abs, default=jnp.sort), True),
+    ],
+)
+def test_what_a_kernel_cannot_hold_is_found_and_runs_all_the_same(function, fusable):
+    rows = np.arange(128, dtype=np.float32).reshape(2, 64)[:, ::-1]
+    assert is_fusable(jax.make_jaxpr(function)(rows[0]).jaxpr) == fusable
+    assert same(jax.jit(jax.vmap(fuse(function)))(rows), jax.jit(jax.vmap(function))(rows))
 
 
 def test_repeat_stops_at_its_condition_or_its_limit():

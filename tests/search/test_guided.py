@@ -59,6 +59,7 @@ class Veiled(toy.Nim):
 def test_kept_positions_give_the_tree_that_replaying_gives_where_there_is_no_chance():
     def grown(env):
         options = {"model": toy.Perfect(env, "second"), "depth": 3, "exploration": 2, "wave": 1}
+        options |= {"simulations": 60}
         agent = jaxgames.agent(env, "first", "mcts", weights=valuing(env, 0.2, 0.8, 0.4), **options)
         view = env.view(env.reset(KEY), "first")
         return agent.simulator.keeps_positions, jax.jit(agent.grow)(view, np.uint32(0)).tree

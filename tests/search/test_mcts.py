@@ -11,13 +11,13 @@ import jaxgames
 from jaxgames.search import mcts
 from jaxgames.search.agent import Search
 from jaxgames.search.descent import Plan
-from jaxgames.search.selection import UCB1, Node
+from jaxgames.search.selection import UCB1, Node, SelectionRule
 from jaxgames.search.simulator import Simulator
 from jaxgames.search.tree import NO_NODE, ROOT, Path, back_up, empty_tree
 from tests import toy
 from tests.helpers import keys, random_games, row, same
 
-KEY, WORD = jax.random.key(0), jnp.uint32(0)
+KEY, BITS = jax.random.key(0), jnp.uint32(0)
 
 
 def node(legal, visits, totals):
@@ -27,21 +27,24 @@ def node(legal, visits, totals):
 
 def test_ucb1_by_hand():
     def choice(legal, exploration):
-        return UCB1(exploration).select(node(legal, [8, 2, 0], [6.0, 1.0, 0.0]), WORD)
+        return UCB1(exploration).select(node(legal, [8, 2, 0], [6.0, 1.0, 0.0]), BITS)
 
     # 0.75 + 0.5365 c against 0.5 + 1.0730 c: they cross at c = 0.466.
     assert (choice([1, 1, 0], 0.46), choice([1, 1, 0], 0.47), choice([1, 1, 1], 0)) == (0, 1, 2)
 
 
 @pytest.mark.parametrize("count", [3, 30, 300])
-def test_a_wave_is_dealt_as_its_visits_would_go_one_after_another(count):
+@pytest.mark.parametrize("rule", [UCB1, SelectionRule])
+def test_a_wave_is_allocated_as_its_visits_would_go_one_after_another(rule, count):
     legal, visits, means = [1, 1, 1, 0], np.array([50, 20, 9, 0]), np.array([0.5, 0.4, -0.3, 0])
     virtual = visits[:3].copy()
     for _ in range(count):
         virtual[np.argmax(means[:3] + 0.5 * np.sqrt(np.log(79 + count) / virtual))] += 1
-    shares = UCB1(0.5).deal(node(legal, visits, visits * means), jnp.float32(count))
+    allocate = jax.jit(partial(rule.allocate, UCB1(0.5)))
+    shares = allocate(node(legal, visits, visits * means), jnp.float32(count))
     expected = np.append(virtual - visits[:3], 0)
-    np.testing.assert_allclose(count * shares / shares.sum(), expected, atol=1 + 0.02 * count)
+    error = 0.02 if rule is UCB1 else 1 / 8  # the default works in eighths
+    np.testing.assert_allclose(count * shares / shares.sum(), expected, atol=1 + error * count)
 
 
 @pytest.mark.parametrize("batched", [False, True])
@@ -86,7 +89,7 @@ def test_every_edge_is_legal_and_nothing_grows_below_the_end(batched, wave):
     env = toy.Nim(stones=6)
     agent = Search(env, "first", simulations=900, exploration=5.0, depth=8, wave=wave)
     grow = partial(agent.grow, env.view(env.reset(KEY), "first"))
-    tree = jax.device_get(row(jax.vmap(grow)(WORD[None]), 0) if batched else grow(WORD)).tree
+    tree = jax.device_get(row(jax.vmap(grow)(BITS[None]), 0) if batched else grow(BITS)).tree
 
     def nodes_below(node, state):
         assert not env.done(state)
@@ -111,25 +114,25 @@ class Bet(Simulator):
 
     edges = 3
 
-    def sample(self, view, word):
-        return (word >> 31).astype(jnp.float32), jnp.bool_(False)
+    def sample(self, view, bits):
+        return (bits >> 31).astype(jnp.float32), jnp.bool_(False)
 
     def options(self, position):
         return jnp.int32(0), jnp.ones(3, bool)
 
-    def follow(self, position, edge, word):
-        return jnp.array([0.4, position[0], word < np.uint32(2**32 // 5)])[edge], jnp.bool_(True)
+    def follow(self, position, edge, bits):
+        return jnp.array([0.4, position[0], bits < np.uint32(2**32 // 5)])[edge], jnp.bool_(True)
 
     def done(self, position):
         return position[1]
 
-    def value(self, position, word):
+    def value(self, position, bits):
         return jnp.array([position[0], -position[0]])
 
 
 def bets(value, simulations, exploration):
     plan = Plan(UCB1(exploration), simulations, wave=10, depth=4)
-    return mcts.search(plan, Bet(), mcts.LeafEvaluator(Partial(value)), None, WORD).tree
+    return mcts.search(plan, Bet(), mcts.LeafEvaluator(Partial(value)), None, BITS).tree
 
 
 def test_hidden_state_and_chance_are_drawn_afresh_in_each_simulation():
@@ -143,8 +146,8 @@ def test_the_leaf_value_can_be_replaced():
 
 @dataclass(frozen=True)
 class Doubling(Search):
-    def leaf_value(self, position, word):
-        return 2 * super().leaf_value(position, word) + 0 * position.gained
+    def leaf_value(self, position, bits):
+        return 2 * super().leaf_value(position, bits) + 0 * position.gained
 
 
 @pytest.mark.parametrize("game", ["ms_pacman", "ghostbusters", "nim"])
@@ -162,8 +165,40 @@ def test_a_subclass_changes_the_leaf_value_alone():
     view = env.view(env.start_at([13, 3, 94, 155, 174, 198]), "ghost")
     mine = Doubling(env, "ghost", exploration=50).analyse((), view, KEY)
     ours = jaxgames.agent(env, "ghost", "mcts", exploration=50).analyse((), view, KEY)
-    total = [jnp.nansum(a.values * a.visits) / 500 for a in (mine, ours)]
+    total = [np.nan_to_num(a.values) @ a.visits / 500 for a in jax.device_get([mine, ours])]
     assert total[0] == pytest.approx(2 * total[1], abs=0.2) and abs(total[1]) > 0.2
+
+
+@dataclass(frozen=True)
+class LeastVisited(SelectionRule):
+    def select(self, node, bits):
+        return jnp.where(node.legal, node.visits, 2**30).argmin()
+
+
+@pytest.mark.parametrize("wave", [1, 6])
+def test_a_subclass_brings_a_selection_rule_that_has_only_select(wave):
+    env = toy.Nim()
+    agent = type("Even", (Search,), {"selection_rule": LeastVisited()})
+    analyse = agent(env, "first", simulations=60, wave=wave).analyse
+    visits = analyse((), env.view(env.reset(KEY), "first"), KEY).visits
+    assert visits.sum() == 60 and np.abs(visits - 20).max() <= (wave > 1)
+
+
+def test_a_leaf_value_may_sort_and_multiply_matrices_and_must_have_two_values():
+    class Fusable(toy.Nim):
+        fusable = True
+
+    def analysis(leaf_value):
+        agent = type("Own", (Search,), {"leaf_value": leaf_value})(Fusable(), "first", 30)
+        return agent.analyse((), agent.env.view(agent.env.reset(KEY), "first"), KEY)
+
+    def heavy(self, position, bits):
+        square = position.state.stones * np.eye(64, dtype=np.float32)
+        return jnp.sort((square @ square)[0])[:2] + np.array([1, -1])
+
+    assert analysis(heavy).values.tolist() == [1, 1, 1]
+    with pytest.raises(ValueError, match=r"Own.leaf_value must return float32\[2\], got int32\[\]"):
+        analysis(lambda self, position, bits: position.state.stones)
 
 
 def test_a_move_that_is_the_only_one_has_the_value_of_the_position():
@@ -178,7 +213,7 @@ def test_a_move_that_is_the_only_one_has_the_value_of_the_position():
 def test_a_tree_is_the_same_one_by_one_and_in_lockstep():
     env = toy.Nim(stones=12)
     grow = partial(Search(env, "first", wave=20).grow, env.view(env.reset(KEY), "first"))
-    alone, lockstep = grow(WORD).tree, row(jax.vmap(grow)(WORD[None]).tree, 0)
+    alone, lockstep = grow(BITS).tree, row(jax.vmap(grow)(BITS[None]).tree, 0)
     assert same(
         row((alone.visits, alone.totals), ROOT), row((lockstep.visits, lockstep.totals), ROOT)
     )
