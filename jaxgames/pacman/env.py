@@ -1,29 +1,31 @@
-"""Ms Pac-Man vs Ghost Team behind the `Env` contract."""
+"""Ms Pac-Man vs Ghost Team as an `Env`. The game itself is in `rules`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
 
+from jaxgames.core.agent import Analysis
 from jaxgames.core.arguments import as_action, check_fields, check_unbatched, check_view
 from jaxgames.core.encoding import Encoding
 from jaxgames.core.env import Env
 from jaxgames.core.game import ActionSpec, TimeStep, View, known
 from jaxgames.core.options import check_options, map_option, option
-from jaxgames.ops import bitset, randomness
+from jaxgames.ops import randomness
 from jaxgames.ops.batching import update_where
 from jaxgames.ops.fusion import fuse
-from jaxgames.ops.types import Bits, PRNGKey
+from jaxgames.ops.types import PRNGKey
 from jaxgames.ops.vmap_rules import varying
 from jaxgames.pacman import training
-from jaxgames.pacman.limits import check_score_fits, longest_wait
-from jaxgames.pacman.maze.tables import DRAWS, MOVES, NEUTRAL, Mazes, load_mazes
-from jaxgames.pacman.observations import bounds, whole_state
-from jaxgames.pacman.observations import moves as features
-from jaxgames.pacman.rules import GHOSTS, Chance, Rules, State
+from jaxgames.pacman.maze import limits
+from jaxgames.pacman.maze.directions import MOVES, NEUTRAL, move_mask
+from jaxgames.pacman.maze.tables import DRAWS, Mazes, load_mazes
+from jaxgames.pacman.maze.text import Drawing
+from jaxgames.pacman.observations import bounds, moves, whole_state
+from jaxgames.pacman.rules import FIRST_GHOST_VALUE, GHOSTS, Chance, Rules, State
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -35,12 +37,16 @@ MOST_TICKS = 1_000_000
 class MsPacMan(Env[State]):
     """Ms Pac-Man against four ghosts, by the rules of the CEC 2011 competition.
 
+    Observation: both sides see the whole state. The `encodings` are "moves" (features of each
+    move), "planes", "pixels" and "vector".
+
     Action: int32[5], her request and then those of ghosts 0 to 3, with 0 up, 1 right, 2 down,
     3 left and 4 neutral. All five are always accepted, so the mask, bool[5, 5], is only advice.
     Any other value acts as neutral and sets `illegal`.
 
-    Reward: (points, -points). The game terminates when she has no life left, and is truncated
-    after `max_ticks`. Nothing is hidden.
+    Reward: (points, -points), where points are what she scored on the tick.
+
+    Ending: the game terminates when she has no life left, and is truncated after `max_ticks`.
     """
 
     level_limit: int = option(2000, "ticks after which a level ends", 1, MOST_TICKS)
@@ -52,8 +58,8 @@ class MsPacMan(Env[State]):
     sides = ("pacman", "ghosts")
     encodings = {
         "moves": Encoding(
-            lambda env, view: env._one_view(view),
-            lambda env, view, entry: fuse(partial(features.describe, env.rules))(view, entry),
+            lambda env, view: env._one_view(view),  # the moves share no work
+            lambda env, view, entry: fuse(partial(moves.move_features, env.rules))(view, entry),
             fusable=True,
             bounds=lambda env, side: bounds.moves(side),
         ),
@@ -81,7 +87,7 @@ class MsPacMan(Env[State]):
         check_options(self)
         if not isinstance(self.mazes, Mazes):
             object.__setattr__(self, "mazes", load_mazes(self.mazes))
-        check_score_fits(self.mazes, self.level_limit, self.max_ticks)
+        self._check_score_fits()
 
     @cached_property
     def rules(self) -> Rules:
@@ -94,22 +100,23 @@ class MsPacMan(Env[State]):
 
     @jax.jit
     def reset(self, key: PRNGKey) -> State:
-        return varying(self.rules.begin(), key)
+        return varying(self.rules.first_state(), key)
 
     @jax.jit
     def step(self, state: State, action: jax.Array, key: PRNGKey) -> tuple[State, TimeStep]:
         return self._step(state, action, self.rules.chance, randomness.bits(key))
 
     def chance(self, key: PRNGKey) -> jax.Array:
-        """int32[5]: whether the ghosts reverse, and each one's draw, as in `rules.Chance`."""
+        """Return int32[5]: whether the ghosts reverse, and each one's draw, as in `Chance`."""
         return jnp.append(*self.rules.chance(randomness.bits(key)))
 
     def step_with(
         self, state: State, action: jax.Array, chance: jax.Array
     ) -> tuple[State, TimeStep]:
-        return self._step(
-            state, action, lambda drawn: Chance(drawn[0] != 0, drawn[1:] % DRAWS), chance
-        )
+        def unpack(numbers: jax.Array) -> Chance:
+            return Chance(numbers[0] != 0, numbers[1:] % DRAWS)
+
+        return self._step(state, action, unpack, chance)
 
     def _step(
         self,
@@ -118,6 +125,8 @@ class MsPacMan(Env[State]):
         draw: Callable[[jax.Array], Chance],
         source: jax.Array,
     ) -> tuple[State, TimeStep]:
+        """Play a tick whose chance is `draw(source)`, which is worked out inside its kernel."""
+
         def tick(state: State, requests: jax.Array, source: jax.Array) -> State:
             return self.rules.tick(state, requests[0], requests[1:], draw(source))
 
@@ -139,22 +148,23 @@ class MsPacMan(Env[State]):
     def legal_actions(self, state: State | View[State]) -> jax.Array:
         game = self._one_game(state)
         stands = self.mazes.step[game.pacman, NEUTRAL] == game.pacman
-        hers = self.mazes.exits[game.pacman] | stands.astype(jnp.int32) << NEUTRAL
-        theirs = jnp.where(self.rules.due(game), self.mazes.options[game.ghosts], 1 << NEUTRAL)
+        hers = self.mazes.exits[game.pacman] | (stands.astype(jnp.int32) << NEUTRAL)
+        choosing = self.rules.ghosts_with_choice(game)
+        theirs = jnp.where(choosing, self.mazes.options[game.ghosts], 1 << NEUTRAL)
         if isinstance(state, View):
-            return moves_in(hers if state.side == "pacman" else theirs)
-        return moves_in(self.join(hers, theirs))
+            return move_mask(hers if state.side == "pacman" else theirs)
+        return move_mask(self.join(hers, theirs))
 
     def choices(self, view: View[State]) -> jax.Array:
-        """She weighs the open directions on each tile, and goes straight on between tiles."""
+        """Return the side's mask, in which she can only go straight on between tiles."""
         if self._one_view(view).side == "ghosts":
             return self.legal_actions(view)
         mazes, pose = self.mazes, view.known.pacman
         under_way = (mazes.tile[pose] == mazes.tiles) & (mazes.step[pose, NEUTRAL] != pose)
-        return moves_in(jnp.where(under_way, 1 << mazes.course[pose], mazes.exits[pose]))
+        return move_mask(jnp.where(under_way, 1 << mazes.heading[pose], mazes.exits[pose]))
 
     def longest_wait(self, side: str) -> int | None:
-        return None if self.side_index(side) else longest_wait(self.mazes)
+        return None if self.side_index(side) else limits.longest_wait(self.mazes)
 
     def done(self, state: State | View[State]) -> jax.Array:
         game = self._games(state)
@@ -165,7 +175,7 @@ class MsPacMan(Env[State]):
 
     def to_move(self, state: State | View[State]) -> jax.Array:
         live = ~self.done(self._one_game(state))
-        return jnp.stack([live, live & self.rules.due(known(state)).any()])
+        return jnp.stack([live, live & self.rules.ghosts_with_choice(known(state)).any()])
 
     def action_spec(self, side: str) -> ActionSpec:
         return ActionSpec((GHOSTS,) if self.side_index(side) else (), MOVES)
@@ -182,26 +192,37 @@ class MsPacMan(Env[State]):
         return TeamSearch if self.side_index(side) else PacmanSearch
 
     @property
-    def terrain(self) -> Any:
+    def terrain(self) -> tuple[Drawing, ...]:
         return self.mazes.drawings
 
-    def opening(self, state: State) -> Any:
-        return {}
+    def opening(self, state: State) -> dict[str, int]:
+        return {}  # every game begins in the same state
 
-    def from_opening(self, opening: Any) -> State:
-        return self.rules.begin()
+    def from_opening(self, opening: object) -> State:
+        return self.rules.first_state()
 
-    def frame(self, known: State, analysis: Any) -> "Image":
+    def frame(self, known: State, analysis: Analysis | None) -> "Image":
         from jaxgames.pacman.render import frame
 
         return frame(self.mazes, known, analysis)
 
     @jax.jit
     def positions(self, state: State | View[State]) -> jax.Array:
-        """int32[5, 2]: (x, y) of her, and then of the ghosts."""
+        """Return int32[5, 2]: the x and y of Ms Pac-Man, and then of each ghost."""
         game = self._one_game(state)
         poses = self.join(game.pacman, game.ghosts)
         return jnp.stack([self.mazes.x[poses], self.mazes.y[poses]], axis=-1)
+
+    def _check_score_fits(self) -> None:
+        """Refuse options under which the score could overflow its int32."""
+        all_ghosts = FIRST_GHOST_VALUE * (2**GHOSTS - 1)
+        most_ticks = limits.ticks_before_overflow(self.mazes, self.level_limit, all_ghosts)
+        if self.max_ticks > most_ticks:
+            raise ValueError(
+                f"with level_limit={self.level_limit} in these mazes, the score could overflow an "
+                f"int32 within max_ticks={self.max_ticks}; "
+                f"lower max_ticks to {most_ticks:,} or less"
+            )
 
     def _games(self, state: State | View[State]) -> State:
         """Return the state of one game or a batch, and refuse that of another game or variant."""
@@ -222,8 +243,3 @@ class MsPacMan(Env[State]):
         self._one_game(view)
         check_view(view, self.sides)
         return view
-
-
-def moves_in(bits: Bits) -> jax.Array:
-    """bool[..., 5] from moves given as bits."""
-    return bitset.unpack(bits.astype(jnp.uint32)[..., None], MOVES)

@@ -1,156 +1,189 @@
-"""Pictures of Ms Pac-Man."""
+"""Pictures of Ms Pac-Man, drawn on the host with Pillow."""
 
 import functools
 import itertools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL.Image import Image
 from PIL.ImageDraw import ImageDraw
 
-from jaxgames.pacman.colours import EDIBLE, FLOOR, GHOSTS, PACMAN, PILL, RETURNING, WALL
-from jaxgames.pacman.maze.tables import NEUTRAL, Mazes, place_of
-from jaxgames.pacman.maze.text import EMPTY, POWER_PILL
-from jaxgames.pacman.maze.text import WALL as WALL_SIGN
+from jaxgames.core.agent import Analysis
+from jaxgames.pacman.maze import colours
+from jaxgames.pacman.maze.directions import LEFT, NEUTRAL, OFFSETS
+from jaxgames.pacman.maze.tables import Mazes, unpack_pills_on_host
+from jaxgames.pacman.maze.text import EMPTY, POWER_PILL, WALL
 from jaxgames.pacman.rules import State
 from jaxgames.viz.canvas import Colour, Palette, Pen, Sprite, opinions
 
 TILE, HEADER, LEAST_WIDTH = 14, 26, 300  # pixels
-FADING = 20  # with no more edible time than this, a ghost blinks
+
+_BLINKING_TIMER = 20  # with no more edible time than this, a ghost blinks
+_SHORTEST_LINE, _LONGEST_LINE = 12, 40  # the nodes that the line of an analysed move covers
+_NARROW, _WIDE, _GAPING = 3, 8, 30  # how far her mouth opens, in pixels to each side
 
 _EDGE, _WHITE = (110, 140, 255), (255, 255, 255)
-_PALETTE = Palette([FLOOR, WALL, _WHITE], [_EDGE, PILL, PACMAN, *GHOSTS, EDIBLE, RETURNING])
-_HEADINGS = np.array([(0, -1), (1, 0), (0, 1), (-1, 0), (0, 0)])
+_PALETTE = Palette(
+    [colours.FLOOR, colours.WALL, _WHITE],
+    [_EDGE, colours.PILL, colours.PACMAN, *colours.GHOSTS, colours.EDIBLE, colours.RETURNING],
+)
 
 
-class _Scenery(NamedTuple):
-    empty: NDArray[np.uint8]
-    pixels: NDArray[np.intp]  # those of all the pills,
-    shades: NDArray[np.uint8]  # their colours,
-    tiles: NDArray[np.intp]  # and their tiles
+class _Background(NamedTuple):
+    """A maze, drawn once, so that a frame need only pick the pills that are left."""
+
+    empty: NDArray[np.uint8]  # [height, width] the maze without pills, as indices into the palette
+    pill_pixels: NDArray[np.intp]  # [n] the flat indices of all the pixels that pills cover
+    pill_shades: NDArray[np.uint8]  # [n] the colour of each of those pixels
+    pill_tiles: NDArray[np.intp]  # [n] the tile of each of those pixels
 
 
-def frame(mazes: Mazes, state: State, analysis: Any) -> Image:
-    """The maze, with the score, the level and the lives above it."""
-    scenery = _scenery(mazes, int(state.level) % mazes.count)
-    held = np.unpackbits(np.array(state.pills, "<u4").view(np.uint8), bitorder="little")
-    pixels, shown = scenery.empty.copy(), held[scenery.tiles] == 1
-    pixels.flat[scenery.pixels[shown]] = scenery.shades[shown]
+def frame(mazes: Mazes, state: State, analysis: Analysis | None) -> Image:
+    """Return a picture of the maze, with the score, the level and the lives above it.
+
+    Args:
+        mazes: The game's mazes.
+        state: One game, with NumPy arrays.
+        analysis: What an agent thinks of its moves in that state, to be drawn as lines.
+    """
+    background = _background(mazes, int(state.level) % mazes.count)
+    pixels = background.empty.copy()
+    shown = unpack_pills_on_host(state.pills)[background.pill_tiles]
+    pixels.flat[background.pill_pixels[shown]] = background.pill_shades[shown]
     image = _PALETTE.frame(pixels)
     if analysis is not None:
-        _draw_opinions(image, mazes, state, analysis)
-
-    mouth = int(state.total_time) // 2 % 2 if state.lives else 2
-    _her(int(mazes.course.array[state.pacman]), mouth).put(image, *_spot(mazes, state.pacman))
-    for own, pose, timer, returning in zip(
-        GHOSTS, state.ghosts, state.edible_timer, state.returning, strict=True
-    ):
-        blinks = 0 <= timer <= FADING and timer // 3 % 2
-        colour = None if returning else _WHITE if blinks else EDIBLE if timer >= 0 else own
-        _ghost(colour, int(mazes.course.array[pose])).put(image, *_spot(mazes, pose))
-
-    for place, sign in enumerate(str(state.score)):
-        _PALETTE.write(image, 6 + 10 * place, HEADER / 2, sign, 15, _WHITE)
-    _PALETTE.label(f"level {state.level + 1}", 13, RETURNING).put(
-        image, image.width / 2, HEADER / 2
-    )
-    for life in range(int(state.lives)):
-        _her(3, 1).put(image, image.width - 14 - 20 * life, HEADER / 2)
+        _draw_analysis(image, mazes, state, analysis)
+    _draw_characters(image, mazes, state)
+    _draw_header(image, state)
     return image
 
 
-def _draw_opinions(image: Image, mazes: Mazes, state: State, analysis: Any) -> None:
-    """A line along the corridor that each move enters, as thick as the move is liked."""
+def _draw_characters(image: Image, mazes: Mazes, state: State) -> None:
+    heading, her = mazes.heading.array, int(state.pacman)
+    mouth = (_NARROW, _WIDE)[int(state.total_time) // 2 % 2] if state.lives else _GAPING
+    _pacman_sprite(int(heading[her]), mouth).put(image, *_pixel_of(mazes, her))
+    for ghost, pose in enumerate(state.ghosts.tolist()):
+        sprite = _ghost_sprite(_ghost_colour(state, ghost), int(heading[pose]))
+        sprite.put(image, *_pixel_of(mazes, pose))
+
+
+def _ghost_colour(state: State, ghost: int) -> Colour | None:
+    """Return the colour of a ghost's body, or None if it has been eaten and has none."""
+    timer = int(state.edible_timer[ghost])
+    if state.returning[ghost]:
+        return None
+    if timer < 0:
+        return colours.GHOSTS[ghost]
+    blinks = timer <= _BLINKING_TIMER and timer // 3 % 2
+    return _WHITE if blinks else colours.EDIBLE
+
+
+def _draw_header(image: Image, state: State) -> None:
+    y = HEADER / 2
+    for index, digit in enumerate(str(state.score)):
+        _PALETTE.write(image, 6 + 10 * index, y, digit, 15, _WHITE)
+    _PALETTE.label(f"level {state.level + 1}", 13, colours.RETURNING).put(image, image.width / 2, y)
+    for life in range(int(state.lives)):
+        _pacman_sprite(LEFT, _WIDE).put(image, image.width - 14 - 20 * life, y)
+
+
+def _draw_analysis(image: Image, mazes: Mazes, state: State, analysis: Analysis) -> None:
+    """Draw a line along the corridor that each move enters, as thick as the move is liked."""
     draw, labels = ImageDraw(image), []
     for (*ghost, move), weight, text in opinions(analysis):
-        origin, colour = (
-            (state.ghosts[ghost[0]], GHOSTS[ghost[0]]) if ghost else (state.pacman, PACMAN)
-        )
-        poses = [int(origin), int(mazes.step.array[origin, move])]
-        while len(poses) < 12 or (not mazes.is_fork.array[poses[-1]] and len(poses) < 40):
-            following = (
-                mazes.step.array[poses[-1], NEUTRAL]
-                if mazes.is_fork.array[poses[-1]]
-                else mazes.wander.array[poses[-1], 0]
-            )
-            poses.append(int(following))
-        spots = [_spot(mazes, pose) for pose in poses]
-        for a, b in itertools.pairwise(spots):
+        pose = state.ghosts[ghost[0]] if ghost else state.pacman
+        colour = colours.GHOSTS[ghost[0]] if ghost else colours.PACMAN
+        points = [_pixel_of(mazes, each) for each in _poses_along(mazes, int(pose), move)]
+        for a, b in itertools.pairwise(points):
             if abs(a[0] - b[0]) < TILE:  # not across a tunnel
                 draw.line([a, b], _PALETTE.number(colour), round(1 + 7 * weight))
-        labels.append((_PALETTE.label(text, 11, _WHITE), spots[min(11, len(spots) - 1)]))
-    for label, spot in labels:
-        label.put(image, *spot)
+        labels.append((_PALETTE.label(text, 11, _WHITE), points[_SHORTEST_LINE - 1]))
+    for label, point in labels:  # after all the lines, so that none covers a label
+        label.put(image, *point)
 
 
-def _spot(mazes: Mazes, pose: Any) -> tuple[float, float]:
-    return _middle(*place_of(int(mazes.x.array[pose]), int(mazes.y.array[pose])))
+def _poses_along(mazes: Mazes, pose: int, move: int) -> list[int]:
+    """Return the poses from a move on to a fork, passing straight through any that is too near."""
+    poses = [pose, int(mazes.step.array[pose, move])]
+    while len(poses) < _LONGEST_LINE:
+        if not mazes.is_fork.array[poses[-1]]:
+            poses.append(int(mazes.random_step.array[poses[-1], 0]))  # its only option
+        elif len(poses) < _SHORTEST_LINE:
+            poses.append(int(mazes.step.array[poses[-1], NEUTRAL]))
+        else:
+            break
+    return poses
 
 
-def _middle(row: float, column: float) -> tuple[float, float]:
+def _pixel_of(mazes: Mazes, pose: int) -> tuple[float, float]:
+    return _centre(*mazes.place_on_host(pose))
+
+
+def _centre(row: float, column: float) -> tuple[float, float]:
+    """Return the x and y in the picture of a tile's centre."""
     return (column + 0.5) * TILE, HEADER + (row + 0.5) * TILE
 
 
 @functools.lru_cache(64)
-def _scenery(mazes: Mazes, maze: int) -> _Scenery:
+def _background(mazes: Mazes, maze: int) -> _Background:
     rows, grid = mazes.drawings[maze].rows, mazes.grid.array[maze]
-    width, height = len(rows[0]) * TILE, len(rows) * TILE
-    signs = {(r, c): s for r, row in enumerate(rows) for c, s in enumerate(row) if s != WALL_SIGN}
+    last_column = len(rows[0]) - 1
+    right, bottom = len(rows[0]) * TILE, HEADER + len(rows) * TILE
+    signs = {(r, c): s for r, row in enumerate(rows) for c, s in enumerate(row) if s != WALL}
     links = [(a, b) for a in signs for b in ((a[0] + 1, a[1]), (a[0], a[1] + 1)) if b in signs]
     for r, c in signs:
-        if c == 0 and (r, len(rows[0]) - 1) in signs:
-            links += [((r, 0), (r, -1)), ((r, len(rows[0]) - 1), (r, len(rows[0])))]
+        if c == 0 and (r, last_column) in signs:  # a tunnel runs off both edges
+            links += [((r, 0), (r, -1)), ((r, last_column), (r, last_column + 1))]
 
-    def walls(pen: Pen) -> None:
-        pen.polygon(
-            [(0, HEADER), (width, HEADER), (width, HEADER + height), (0, HEADER + height)], WALL
-        )
-        for across, colour in ((1.5 * TILE, _EDGE), (1.5 * TILE - 3, FLOOR)):
+    def paint_empty(pen: Pen) -> None:
+        pen.polygon([(0, HEADER), (right, HEADER), (right, bottom), (0, bottom)], colours.WALL)
+        for width, colour in ((1.5 * TILE, _EDGE), (1.5 * TILE - 3, colours.FLOOR)):
             for a, b in links:
-                pen.line([_middle(*a), _middle(*b)], across, colour)
+                pen.line([_centre(*a), _centre(*b)], width, colour)
 
-    def with_pills(pen: Pen) -> None:
-        walls(pen)
+    def paint_full(pen: Pen) -> None:
+        paint_empty(pen)
         for place, sign in signs.items():
             if sign != EMPTY:
-                pen.disc(*_middle(*place), 5 if sign == POWER_PILL else 1.8, PILL)
+                pen.disc(*_centre(*place), 5 if sign == POWER_PILL else 1.8, colours.PILL)
 
-    size = max(LEAST_WIDTH, grid.shape[1] * TILE), HEADER + grid.shape[0] * TILE
-    empty, full = (
-        np.asarray(_PALETTE.painted(*size, paint).image) for paint in (walls, with_pills)
-    )
+    width, height = max(LEAST_WIDTH, grid.shape[1] * TILE), HEADER + grid.shape[0] * TILE
+    empty = np.asarray(_PALETTE.painted(width, height, paint_empty).image)
+    full = np.asarray(_PALETTE.painted(width, height, paint_full).image)
     y, x = np.nonzero(empty != full)
-    return _Scenery(
-        empty, y * size[0] + x, full[y, x], grid[(y - HEADER) // TILE, x // TILE].astype(np.intp)
-    )
+    tiles = grid[(y - HEADER) // TILE, x // TILE].astype(np.intp)
+    return _Background(empty, y * width + x, full[y, x], tiles)
 
 
 @functools.cache
-def _her(course: int, mouth: int) -> Sprite:
+def _pacman_sprite(heading: int, mouth: int) -> Sprite:
+    """Return a disc with an eye, and a mouth that opens so many pixels to each side."""
+
     def paint(pen: Pen) -> None:
-        ahead = _HEADINGS[course]
-        across = ahead[::-1] * (3, 8, 30)[mouth]
-        pen.disc(9, 9, 8, PACMAN)
-        pen.polygon([9 - 2 * ahead, 9 + 10 * ahead + across, 9 + 10 * ahead - across], FLOOR)
-        x, y = 9 - 2 * ahead - 4 * abs(ahead[::-1])
-        pen.disc(x, y, 1.3, FLOOR)
+        ahead = np.array(OFFSETS[heading])
+        across = ahead[::-1] * mouth
+        throat, lips = 9 - 2 * ahead, 9 + 10 * ahead
+        pen.disc(9, 9, 8, colours.PACMAN)
+        pen.polygon([throat, lips + across, lips - across], colours.FLOOR)
+        eye_x, eye_y = throat - 4 * abs(ahead[::-1])
+        pen.disc(eye_x, eye_y, 1.3, colours.FLOOR)
 
     return _PALETTE.painted(18, 18, paint)
 
 
 @functools.cache
-def _ghost(colour: Colour | None, course: int) -> Sprite:
-    """A round head with a wisp of a tail, or for None the eyes alone."""
+def _ghost_sprite(colour: Colour | None, heading: int) -> Sprite:
+    """Return a round head with a wisp of a tail, or the eyes alone if the colour is None."""
 
     def paint(pen: Pen) -> None:
         if colour:
+            tail = [(1.5, 8), (16.5, 8), (15, 14), (17, 18), (10, 15.5), (5, 17), (2, 13)]
             pen.disc(9, 8, 7.5, colour)
-            pen.polygon(
-                [(1.5, 8), (16.5, 8), (15, 14), (17, 18), (10, 15.5), (5, 17), (2, 13)], colour
-            )
+            pen.polygon(tail, colour)
+        dx, dy = OFFSETS[heading]
         for x in (6, 12):
             pen.disc(x, 7.5, 2.7, _WHITE)
-            pen.disc(x + 1.2 * _HEADINGS[course, 0], 7.5 + 1.2 * _HEADINGS[course, 1], 1.4, FLOOR)
+            pen.disc(x + 1.2 * dx, 7.5 + 1.2 * dy, 1.4, colours.FLOOR)
 
     return _PALETTE.painted(18, 18, paint)

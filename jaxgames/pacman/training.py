@@ -1,25 +1,27 @@
-"""What a learner of Ms Pac-Man can be paid, and the settings that suit it."""
+"""The rewards that a learner of Ms Pac-Man can be paid, and the settings that suit it."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-from jaxgames.core.env import Presets, Reward, game_reward
+from jaxgames.core.env import Env, Presets, Reward, game_reward
 from jaxgames.pacman.rules import State, give_extra_life
 
-LIFE = 1000  # points
+LIFE_POINTS = 1000  # what the survival reward charges for a life
 
 
-def survival(env: Any, side: str, before: State, after: State, paid: jax.Array) -> jax.Array:
-    """Her points, less a price for each life. What she is given at the end of a level is left out.
+def survival(env: Env[State], side: str, before: State, after: State, paid: jax.Array) -> jax.Array:
+    """Return float32[]: her points less a price for a lost life, or the negative for the ghosts.
 
-    A discounted learner does not look far enough ahead to see what a life is worth by itself.
+    A discounted learner does not look far enough ahead to see what a life is worth by itself. The
+    points that she is given at the end of a level are left out.
     """
     points = jnp.where(after.level > before.level, 0, after.score - before.score)
-    lost = give_extra_life(after._replace(lives=before.lives), before.score).lives - after.lives
-    return (points - LIFE * lost).astype(jnp.float32) * (1 if side == "pacman" else -1)
+    # An extra life on the same tick would hide a death.
+    lives_if_unharmed = give_extra_life(after._replace(lives=before.lives), before.score).lives
+    lives_lost = lives_if_unharmed - after.lives
+    return (points - LIFE_POINTS * lives_lost).astype(jnp.float32) * (1 if side == "pacman" else -1)
 
 
 REWARDS: Mapping[str, Reward] = {"game": game_reward, "survival": survival}

@@ -1,7 +1,8 @@
-"""Our strongest search for each side of Ms Pac-Man.
+"""The `mcts` agent of each side of Ms Pac-Man.
 
-Her tree holds her own choices at forks, and the ghosts in it follow `policy`. The team has one
-tree, of all five characters' choices. Every simulation runs to the same horizon, or to her death.
+Her tree holds her own choices at forks, and the ghosts in it follow `rollout_policy`. The team
+has one tree, of all five characters' choices. Every simulation runs to the same horizon, or to her
+death.
 """
 
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ def _life_option(default: int) -> int:
 
 @dataclass(frozen=True)
 class TeamSearch(Search):
-    """One tree for the whole team, with her choices in it too. Searches at each ghost's fork."""
+    """Searches one tree of the whole team's choices and hers, whenever a ghost has a choice."""
 
     env: MsPacMan
     simulations: int = simulations_option(1500)
@@ -36,14 +37,15 @@ class TeamSearch(Search):
 
     @property
     def simulator(self) -> PacmanSimulator:
+        tree_steps = 3 * self.depth  # this allows three steps for each decision in the tree
         return TeamSimulator(
-            self.env, self.side, self.horizon, self.life, self.random_rollouts, 3 * self.depth
+            self.env, self.side, self.horizon, self.life, self.random_rollouts, tree_steps
         )
 
 
 @dataclass(frozen=True)
 class PacmanSearch(TeamSearch):
-    """A tree of her choices at forks, against ghosts that hunt her. Searches on each tile."""
+    """Searches a tree of her choices at forks, on each tile and whenever a ghost comes at her."""
 
     simulations: int = simulations_option(300)
     exploration: float = exploration_option(0.5)
@@ -55,6 +57,7 @@ class PacmanSearch(TeamSearch):
 
     @property
     def simulator(self) -> PacmanSimulator:
+        tree_steps = 8 * self.depth  # her decisions alone lie farther apart
         return PacmanSimulator(
-            self.env, self.side, self.horizon, self.life, self.random_rollouts, 8 * self.depth
+            self.env, self.side, self.horizon, self.life, self.random_rollouts, tree_steps
         )

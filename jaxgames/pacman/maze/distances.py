@@ -7,11 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxgames.ops.graph import distances
 from jaxgames.ops.table import Table
+from jaxgames.pacman.maze.graph import Graph
 
 MOST_ENTRIES = 2**23  # of a table with a row for every node; the competition's mazes need a fifth
 
-Ints = NDArray[np.int64]
+type Ints = NDArray[np.int64]
 
 
 class Distances:
@@ -51,7 +53,12 @@ class Distances:
         return np.minimum(first, second)
 
     def to_tiles(self, tiles: Ints, counts: Ints) -> "Distances":
-        """Return the distances to the [maze, n] tiles alone, of mazes with these tile counts."""
+        """Return a smaller table, indexed by [node, n], of the distances to some tiles alone.
+
+        Args:
+            tiles: [maze, n] the tiles to keep.
+            counts: [maze] how many tiles each maze has.
+        """
         parts = np.split(self._from_tiles.array, np.cumsum(counts)[:-1])
         chosen = [part[:, own] for part, own in zip(parts, tiles, strict=True)]
         rows, steps = self._rows.array.astype(int), self._steps.array.astype(int)
@@ -60,3 +67,16 @@ class Distances:
     @functools.cached_property
     def _from_nodes(self) -> Table:
         return Table(self.of_nodes(np.arange(len(self._rows.array))))
+
+
+def distances_in(graphs: list[Graph], tiles: int) -> Distances:
+    """Return the path distances of some mazes, of which the largest has so many tiles."""
+    from_tiles = np.zeros((sum(graph.tiles for graph in graphs), tiles), np.int16)
+    rows, first_row = [], 0
+    for graph in graphs:
+        own = distances(graph.next_tiles, range(graph.tiles), graph.to_next_tiles)
+        from_tiles[first_row : first_row + graph.tiles, : graph.tiles] = own
+        rows.append(first_row + np.array(graph.ends))
+        first_row += graph.tiles
+    steps = np.concatenate([graph.to_ends for graph in graphs])
+    return Distances(from_tiles, np.concatenate(rows), steps)

@@ -1,7 +1,8 @@
-"""The mazes as a ghost meets them: forks, joined by one-way *lanes* along the corridors.
+"""The mazes as a ghost meets them: forks, joined by one-way lanes.
 
-A *fork* is a pose with more than one option. A lane into a dead end turns round there and runs on
-back out. These tables serve the searches and their policies.
+A *lane* is the run of poses from one fork to the next, so a corridor holds two, one for each way.
+A lane into a dead end turns round there and runs back out. These tables serve the searches and the
+"moves" observation; the rules do not need them.
 """
 
 import functools
@@ -13,54 +14,62 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxgames.ops.table import Table
-from jaxgames.pacman.maze.tables import NEUTRAL, NO_POSE, POWER_PILL_POINTS, Mazes
+from jaxgames.pacman.maze.directions import DIRECTIONS
+from jaxgames.pacman.maze.distances import Ints
+from jaxgames.pacman.maze.tables import NO_POSE, POWER_PILL_POINTS, Mazes
 
-FAR = 255  # greater distances count as this
+FAR = 255  # greater distances count as this, so that they fit a byte
 _LANE_SPACING = 2**15  # longer than any lane
 _BLOCK = 64  # forks whose [fork, move, tile] arrays are in memory at once
-
-Ints = NDArray[np.int64]
 
 
 @dataclass(frozen=True, eq=False)
 class Lanes:
-    """Tables over the poses of some mazes."""
+    """What lies ahead of each pose of some mazes, for a character that never turns round."""
 
     onward: Table  # [pose] the next pose along the lane; at a fork, by its first option
-    next_fork: Table  # [pose] the fork at the end of its lane; a fork's is itself
-    to_fork: Table  # [pose] the steps to there
-    is_turn: Table  # [pose] a fork or a corner
+    next_fork: Table  # [pose] the pose of the fork that ends its lane; a fork's is itself
+    to_fork: Table  # [pose] the steps to that fork
+    is_turn: Table  # [pose] whether it is a fork or a corner
     next_tile: Table  # [pose] the first tile from here on
-    next_power: Table  # [pose] the first tile from here to the fork that began with a power pill
-    to_power: Table  # [pose] the steps to there, or FAR
-    mark: Table  # [pose] falls by 1 with each step along a lane, and differs widely between lanes
-    oncoming_mark: Table  # [pose] the mark of someone on this node who goes the other way
+    next_power_pill: Table  # [pose] the first tile up to the fork that began with one, or none
+    to_power_pill: Table  # [pose] the steps to that tile, or FAR
+    # A lane coordinate falls by 1 with each step along a lane, and differs widely between lanes.
+    # So one subtraction tells whether two poses share a lane, and how far apart they are.
+    coordinate: Table  # [pose]
+    oncoming_coordinate: Table  # [pose] that of a character on this node who goes the other way
 
-    fork: Table  # [pose] the number of its next fork, for the tables below
-    reach: Table  # [fork, tile] the least steps to there without turning round
-    chase: Table  # [fork, tile] the move that begins those
-    flee: Table  # [fork, tile] a move that leads away, to the fork farthest from there
+    fork: Table  # [pose] the number of its next fork, which indexes the tables below
+    steps_to_tile: Table  # [fork, tile] the least steps to the tile, at most FAR
+    chase: Table  # [fork, tile] the move that begins that shortest way
+    flee: Table  # [fork, tile] a move that leads away from the tile, to the farthest fork
 
     def gap_to_oncoming(self, pose: jax.Array, others: jax.Array) -> jax.Array:
-        """The steps to each of the others that comes towards `pose` in its corridor; else huge."""
-        return (self.mark[others] - self.oncoming_mark[pose]).astype("uint32")
+        """Return the uint32 steps to each other pose that comes towards `pose` in its corridor.
+
+        The gap to any other pose is huge.
+        """
+        return (self.coordinate[others] - self.oncoming_coordinate[pose]).astype("uint32")
 
     def gap_to_leading(self, pose: jax.Array, others: jax.Array) -> jax.Array:
-        """The same for those that are ahead and go the same way."""
-        return (self.mark[pose] - self.mark[others]).astype("uint32")
+        """Return the uint32 steps to each other pose that is ahead of `pose` in its lane.
 
-    def arrival(self, pose: jax.Array, tile: jax.Array) -> jax.Array:
-        """The least steps in which a ghost gets to a junction's tile."""
-        return self.to_fork[pose] + self.reach[self.fork[pose], tile]
+        The gap to any other pose is huge.
+        """
+        return (self.coordinate[pose] - self.coordinate[others]).astype("uint32")
+
+    def steps_to(self, pose: jax.Array, tile: jax.Array) -> jax.Array:
+        """Return the least steps from a pose to a tile, by way of the pose's next fork."""
+        return self.to_fork[pose] + self.steps_to_tile[self.fork[pose], tile]
 
 
 class _Exits(NamedTuple):
     """The lanes that lead out of some forks. Each field is [fork, move]."""
 
-    start: Ints  # the lane's first pose; NO_POSE unless the move is an option
+    start: Ints  # the lane's first pose, or NO_POSE if the move is not an option
     end: Ints  # its last pose, which is a fork
     fork: Ints  # the number of that fork
-    steps: Ints  # to get there, at most FAR
+    steps: Ints  # the steps to that fork, at most FAR
 
     def part(self, forks: slice) -> "_Exits":
         """Return the lanes of some of the forks."""
@@ -69,53 +78,57 @@ class _Exits(NamedTuple):
 
 @functools.cache
 def lanes_of(mazes: Mazes) -> Lanes:
-    """Work the tables out."""
+    """Return the lane tables of some mazes, which are worked out on the first call."""
     is_fork, tile = mazes.is_fork.array, mazes.tile.array.astype(int)
-    onward = mazes.wander.array[:, 0].astype(int)
-    next_fork, to_fork = first_ahead(onward, is_fork)
-    has_power = mazes.points.array == POWER_PILL_POINTS
-    power, to_power = first_ahead(onward, has_power | is_fork)
-    mark = next_fork * _LANE_SPACING + to_fork
+    onward = mazes.random_step.array[:, 0].astype(int)
+    next_fork, to_fork = _first_ahead(onward, is_fork)
+    next_on_tile, _ = _first_ahead(onward, tile < mazes.tiles)
+    has_power_pill = mazes.points.array == POWER_PILL_POINTS
+    pill_or_fork, to_pill_or_fork = _first_ahead(onward, has_power_pill | is_fork)
+    finds_power_pill = has_power_pill[pill_or_fork]
+    coordinate = next_fork * _LANE_SPACING + to_fork
+
     forks = np.flatnonzero(is_fork)
-    number = np.cumsum(is_fork) - 1
-
-    starts = mazes.obeyed.array[forks, :NEUTRAL].astype(int)
+    fork_number = np.cumsum(is_fork) - 1
+    starts = mazes.ghost_step.array[forks, : len(DIRECTIONS)].astype(int)
     ends = next_fork[starts]
-    exits = _Exits(starts, ends, number[ends], np.minimum(to_fork[starts] + 1, FAR))
-    blocks = [slice(first, first + _BLOCK) for first in range(0, len(forks), _BLOCK)]
+    exits = _Exits(starts, ends, fork_number[ends], np.minimum(to_fork[starts] + 1, FAR))
+    blocks = [exits.part(slice(first, first + _BLOCK)) for first in range(0, len(forks), _BLOCK)]
 
-    reach = np.concatenate([_within_lanes(mazes, onward, starts[b]).min(axis=1) for b in blocks])
+    steps_to_tile = np.concatenate(
+        [_steps_within_lanes(mazes, onward, block.start).min(axis=1) for block in blocks]
+    )
     on_tile = tile[forks] < mazes.tiles
-    reach[on_tile, tile[forks[on_tile]]] = 0
-    _extend_reach(reach, exits, order=np.argsort(mazes.node.array[forks]).tolist())
-    chase = Table(np.concatenate([_chase(mazes, onward, exits.part(b), reach) for b in blocks]))
-    flee = Table(np.concatenate([_flee(mazes, exits.part(b)) for b in blocks]))
+    steps_to_tile[on_tile, tile[forks[on_tile]]] = 0
+    _relax(steps_to_tile, exits, order=np.argsort(mazes.node.array[forks]).tolist())
+    chase = Table(np.concatenate([_chase(mazes, onward, block, steps_to_tile) for block in blocks]))
+    flee = Table(np.concatenate([_flee(mazes, block) for block in blocks]))
     return Lanes(
         onward=Table(onward),
         next_fork=Table(next_fork),
         to_fork=Table(to_fork),
-        is_turn=Table(is_fork | (mazes.course.array[onward] != mazes.course.array)),
-        next_tile=Table(tile[first_ahead(onward, tile < mazes.tiles)[0]]),
-        next_power=Table(np.where(has_power[power], tile[power], mazes.tiles)),
-        to_power=Table(np.where(has_power[power], to_power, FAR)),
-        mark=Table(mark),
-        oncoming_mark=Table(mark[mazes.reverse.array] + 1),
-        fork=Table(number[next_fork]),
-        reach=Table(reach),
+        is_turn=Table(is_fork | (mazes.heading.array[onward] != mazes.heading.array)),
+        next_tile=Table(tile[next_on_tile]),
+        next_power_pill=Table(np.where(finds_power_pill, tile[pill_or_fork], mazes.tiles)),
+        to_power_pill=Table(np.where(finds_power_pill, to_pill_or_fork, FAR)),
+        coordinate=Table(coordinate),
+        oncoming_coordinate=Table(coordinate[mazes.reverse.array] + 1),
+        fork=Table(fork_number[next_fork]),
+        steps_to_tile=Table(steps_to_tile),
         chase=chase,
         flee=flee,
     )
 
 
-def first_ahead(onward: Ints, wanted: NDArray[np.bool_]) -> tuple[Ints, Ints]:
-    """For each pose, the first wanted one from there on, and the steps to it."""
+def _first_ahead(onward: Ints, wanted: NDArray[np.bool_]) -> tuple[Ints, Ints]:
+    """Return, for each pose, the first wanted pose from there on, and the steps to it."""
     pose, steps = np.arange(len(onward)), np.zeros(len(onward), int)
     while (going := ~wanted[pose]).any():
         pose, steps = np.where(going, onward[pose], pose), steps + going
     return pose, steps
 
 
-def _within_lanes(mazes: Mazes, onward: Ints, starts: Ints) -> NDArray[np.int16]:
+def _steps_within_lanes(mazes: Mazes, onward: Ints, starts: Ints) -> NDArray[np.int16]:
     """Return the [fork, move, tile] steps to the tiles of the lane that the move enters."""
     within = np.full((*starts.shape, mazes.tiles + 1), FAR, np.int16)
     fork, move = np.nonzero(starts != NO_POSE)
@@ -128,7 +141,7 @@ def _within_lanes(mazes: Mazes, onward: Ints, starts: Ints) -> NDArray[np.int16]
     return within[..., :-1]
 
 
-def _extend_reach(reach: NDArray[np.int16], exits: _Exits, order: list[int]) -> None:
+def _relax(steps_to_tile: NDArray[np.int16], exits: _Exits, order: list[int]) -> None:
     """Lower the [fork, tile] steps, in place, by way of the forks beyond, until none changes.
 
     This is Bellman and Ford's search on whole rows. Going through the forks in reading order, and
@@ -139,34 +152,39 @@ def _extend_reach(reach: NDArray[np.int16], exits: _Exits, order: list[int]) -> 
         arrivals[exits.fork[fork, move]].append((fork, int(exits.steps[fork, move])))
     changed = set(order)
     while changed:
-        for fork in filter(changed.__contains__, order := order[::-1]):
+        order = order[::-1]
+        for fork in order:
+            if fork not in changed:
+                continue
             changed.remove(fork)
             for origin, steps in arrivals[fork]:
-                by_fork = reach[fork] + steps
-                if (by_fork < reach[origin]).any():
-                    np.minimum(reach[origin], by_fork, out=reach[origin])
+                by_fork = steps_to_tile[fork] + steps
+                if (by_fork < steps_to_tile[origin]).any():
+                    np.minimum(steps_to_tile[origin], by_fork, out=steps_to_tile[origin])
                     changed.add(origin)
 
 
-def _chase(mazes: Mazes, onward: Ints, exits: _Exits, reach: NDArray[np.int16]) -> NDArray[np.int8]:
-    """Return the [fork, tile] move that begins the shortest way there."""
-    beyond = reach[exits.fork] + exits.steps[..., None].astype(np.int16)
-    return _cheapest_move(exits, np.minimum(_within_lanes(mazes, onward, exits.start), beyond))
+def _chase(
+    mazes: Mazes, onward: Ints, exits: _Exits, steps_to_tile: NDArray[np.int16]
+) -> NDArray[np.int8]:
+    """Return the [fork, tile] move that begins the shortest way to the tile."""
+    within = _steps_within_lanes(mazes, onward, exits.start)
+    beyond = steps_to_tile[exits.fork] + exits.steps[..., None].astype(np.int16)
+    return _cheapest_move(exits, np.minimum(within, beyond))
 
 
 def _flee(mazes: Mazes, exits: _Exits) -> NDArray[np.int8]:
-    """Return the [fork, tile] move that leads away, to the fork that is farthest from there."""
-    at_first, at_end = (
-        mazes.tile_distance.of_nodes(mazes.node.array[pose]) for pose in (exits.start, exits.end)
-    )
-    return _cheapest_move(exits, -(FAR // 4) * at_first.astype(np.int32) - at_end // 4)
+    """Return the [fork, tile] move that leads away from the tile, to the fork farthest from it."""
+    after_one_step = mazes.tile_distance.of_nodes(mazes.node.array[exits.start]).astype(np.int32)
+    at_next_fork = mazes.tile_distance.of_nodes(mazes.node.array[exits.end])
+    return _cheapest_move(exits, -(FAR // 4) * after_one_step - at_next_fork // 4)
 
 
 def _cheapest_move(exits: _Exits, costs: NDArray[np.signedinteger]) -> NDArray[np.int8]:
     """Return the first option with the least of the [fork, move, tile] costs.
 
-    The move rides in the cost's lowest bits, since `argmin` along so short an axis is slow.
+    The move is put in the cost's lowest two bits, since `argmin` along so short an axis is slow.
     """
-    ranks = costs * NEUTRAL + np.arange(NEUTRAL, dtype=costs.dtype)[:, None]
+    ranks = 4 * costs + DIRECTIONS.astype(costs.dtype)[:, None]
     ranks[exits.start == NO_POSE] = np.iinfo(ranks.dtype).max
-    return (ranks.min(axis=1) & NEUTRAL - 1).astype(np.int8)
+    return (ranks.min(axis=1) & 0b11).astype(np.int8)

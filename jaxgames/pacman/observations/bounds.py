@@ -1,10 +1,11 @@
 """The range of each number in Ms Pac-Man's observations, in the order of their encodings."""
 
 from jaxgames.core.encoding import Bounds, flags, joined, up_to
+from jaxgames.pacman.maze.directions import DIRECTIONS, MOVES
+from jaxgames.pacman.maze.graph import TILE_STEPS
 from jaxgames.pacman.maze.lanes import FAR
-from jaxgames.pacman.maze.tables import MOVES, NEUTRAL, TILE_STEPS
-from jaxgames.pacman.observations.routes import MARGINS, STOPS
-from jaxgames.pacman.rules import EDIBLE_TIME, GHOSTS, LIVES, Rules
+from jaxgames.pacman.observations.lookahead import MARGINS, WAYPOINTS
+from jaxgames.pacman.rules import EDIBLE_TIME, GHOSTS, LIVES, LONGEST_EDIBLE_TIME, Rules
 
 PIXELS = Bounds(0, 255)
 
@@ -12,25 +13,23 @@ _PLAYERS = 1 + GHOSTS
 _MOST_LIVES = LIVES + 1
 
 # A lane with p pills takes 4(p - 1) steps, so its discounted count, 36p / (5 + p)^2, peaks at 5.
-_PILLS_SOON = 1.8
+_MOST_DISCOUNTED_PILLS = 1.8
 
 
 def moves(side: str) -> Bounds:
-    """Return the bounds of `features.describe`."""
-    # The fright, the power pills, the edible timer, the ghosts' value, and the level's end.
-    common = joined(_fractions(3), up_to((int(EDIBLE_TIME.array[0]) + 1) / 150), _fractions(3))
-    return joined(_of_her_move() if side == "pacman" else _of_a_ghosts_move(), common)
+    """Return the bounds of a side's `moves.move_features`."""
+    return joined(_pacman_features() if side == "pacman" else _ghost_features(), _game_features())
 
 
 def vector(rules: Rules, max_ticks: int) -> Bounds:
-    """Return the bounds of `observations.vector`."""
+    """Return the bounds of `whole_state.vector`."""
     pills = int((rules.mazes.tile_points.array > 0).sum(axis=1).min())
     # A level's first pill, and the first after each lost life, may lie on her start.
     to_clear = TILE_STEPS * (pills - 1 - _MOST_LIVES)
     levels = 1 + max_ticks // max(1, min(rules.level_limit, to_clear))
     return joined(
         _fractions(2 * _PLAYERS),  # x and y
-        flags(_PLAYERS * MOVES),  # courses
+        flags(_PLAYERS * MOVES),  # headings
         _fractions(2 * GHOSTS),  # timers
         flags(GHOSTS + rules.mazes.count),  # who is returning, and the maze
         up_to(_MOST_LIVES / LIVES),
@@ -41,41 +40,51 @@ def vector(rules: Rules, max_ticks: int) -> Bounds:
 
 
 def planes() -> Bounds:
-    """Return the bounds of the channels of `observations.planes`. Only the timers are not flags."""
-    return joined(flags(_PLAYERS + 4), _fractions(1), flags(NEUTRAL))
+    """Return the bounds of the channels of `whole_state.planes`. Only the timers are not flags."""
+    return joined(flags(_PLAYERS + 4), _fractions(1), flags(len(DIRECTIONS)))
 
 
-def _of_her_move() -> Bounds:
+def _game_features() -> Bounds:
+    return joined(
+        _fractions(3),  # the level's edible time, and the power pills left
+        up_to((LONGEST_EDIBLE_TIME + 1) / LONGEST_EDIBLE_TIME),  # the highest edible timer
+        _fractions(3),  # the next ghost's value, and the level's end by pills and by time
+    )
+
+
+def _pacman_features() -> Bounds:
     ghost = joined(_fractions(3), _leads(1), _fractions(1))
     return joined(
         flags(),  # she turns round
-        _of_an_escape(),
+        _escape_features(),
         _fractions(4),  # the power pills, and the ghosts in her lane
         *[ghost] * GHOSTS,
         _fractions(2),  # the next pill, and the pills in her lane
-        up_to(STOPS * _PILLS_SOON / 8, 2),
+        up_to(WAYPOINTS * _MOST_DISCOUNTED_PILLS / 8, 2),  # all the pills ahead, and the safe ones
         up_to([1, FAR / 128]),  # the nearest pill
     )
 
 
-def _of_a_ghosts_move() -> Bounds:
-    her_way = joined(_of_an_escape(), _fractions(2), _leads(4), up_to(STOPS / 8))
+def _ghost_features() -> Bounds:
+    her_way = joined(_escape_features(), _fractions(2), _leads(4), up_to(WAYPOINTS / 8))
     return joined(
         *[her_way] * 2,  # onward and back
         _fractions(3),  # the ghost's distance and timer, and whether it comes closer
         up_to(FAR / 128),
         _fractions(2 + 3 * (GHOSTS - 1)),  # its way ahead, and the other ghosts
-        flags(2),
+        flags(2),  # it follows a team-mate, or shares a pose with one
     )
 
 
-def _of_an_escape() -> Bounds:
+def _escape_features() -> Bounds:
     return joined(_fractions(2 * len(MARGINS)), up_to(2, 2), _leads(1), _fractions(1))
 
 
 def _fractions(count: int) -> Bounds:
+    """Return the bounds of so many numbers from 0 to 1."""
     return up_to(1, count)
 
 
 def _leads(count: int) -> Bounds:
+    """Return the bounds of so many squashed leads, which run from -1 to 1."""
     return up_to(1, count, low=-1)

@@ -1,7 +1,8 @@
 """The "moves" observation of Ms Pac-Man: features of each move of each player.
 
-They are path distances, leads and timers, scaled to about 0 to 1. None names a place, so a network
-that was trained in some mazes plays in any.
+They are path distances, leads (see `lookahead`) and timers, scaled to about 0 to 1. None names a
+place, so a network that was trained in some mazes plays in any. Trained weights depend on the
+order and the scale of the features, and `bounds` lists their ranges in the same order.
 """
 
 import jax
@@ -11,153 +12,188 @@ import numpy as np
 from jaxgames.core.encoding import as_vector, ranked
 from jaxgames.core.game import View
 from jaxgames.ops import bitset
+from jaxgames.pacman.maze.directions import MOVES
 from jaxgames.pacman.maze.lanes import FAR, lanes_of
-from jaxgames.pacman.maze.tables import MOVES
-from jaxgames.pacman.observations.routes import (
-    STOPS,
+from jaxgames.pacman.observations.lookahead import (
+    WAYPOINTS,
     Escape,
     Threats,
-    escape,
-    routes_of,
+    escape_from,
+    lookahead_of,
     threats_in,
 )
-from jaxgames.pacman.rules import EDIBLE_TIME, GHOSTS, Rules, State, is_edible
+from jaxgames.pacman.rules import (
+    CONTACT_DISTANCE,
+    EDIBLE_TIME,
+    GHOSTS,
+    LONGEST_EDIBLE_TIME,
+    Rules,
+    State,
+    is_edible,
+)
+
+_BEYOND_REACH = 2**20  # more than any distance
 
 
-def describe(rules: Rules, view: View[State], entry: jax.Array) -> jax.Array:
-    """The features of one entry of the side's mask."""
+def move_features(rules: Rules, view: View[State], entry: jax.Array) -> jax.Array:
+    """Return the features of one move of one player.
+
+    Args:
+        rules: The game's rules.
+        view: The view of the player's side.
+        entry: int32[], an index into that side's flattened mask.
+
+    Returns:
+        float32[features]: those of the move, and then those of the game as a whole.
+    """
     state = view.known
     if view.side == "pacman":
-        own = _of_her_move(rules, state, entry)
+        of_move = _pacman_features(rules, state, entry)
     else:
-        own = _of_a_ghosts_move(rules, state, entry // MOVES, entry % MOVES)
+        of_move = _ghost_features(rules, state, entry // MOVES, entry % MOVES)
+    return as_vector([*of_move, *_game_features(rules, state)])
+
+
+def _game_features(rules: Rules, state: State) -> list[jax.Array]:
+    """Return what power pills and edible ghosts are worth, and how near the level's end is."""
     power_pills = bitset.count(state.pills & rules.mazes.power_pills[rules.maze(state.level)])
-    fright = EDIBLE_TIME[state.level] / 150
-    common = [
-        fright,
-        fright * (power_pills > 0),
-        jnp.minimum(power_pills, 4) / 4,
-        (state.edible_timer.max() + 1) / 150,
-        is_edible(state).any() * jnp.minimum(state.ghost_value, 1600) / 1600,
-        _near(state.points_left, 200),
-        _near(rules.level_limit - state.level_time, 50),
-    ]
-    return as_vector([*own, *common])
-
-
-def _of_her_move(rules: Rules, state: State, move: jax.Array) -> list[jax.Array]:
-    mazes, lanes, routes = rules.mazes, lanes_of(rules.mazes), routes_of(rules.mazes)
-    entry, threats = mazes.step[state.pacman, move], threats_in(rules, state)
-    outlook, fork = escape(mazes, entry, threats), lanes.fork[entry]
-
-    lane = jnp.where(np.arange(STOPS) == 0, entry, routes.lane[fork])
-    pills = bitset.count(routes.ahead[lane] & state.pills)
-    soon = pills * _near(outlook.steps, 24) ** 2
-    beyond = lanes.to_fork[entry] + bitset.least(routes.reach_bits[fork], state.pills)
-    to_pill = jnp.where(pills[0] > 0, 0, beyond)
-
-    distance = mazes.distance(entry, threats.poses)
-    closer = distance < mazes.distance(state.pacman, threats.poses)
-    ghosts = jnp.stack(
-        [
-            _near(distance, 16),
-            _near(distance, 16) * closer,
-            _near(threats.harmless, 16),
-            _lead(outlook.leads[:, 0]),
-            is_edible(state) * closer * _near(distance, 32) * (distance < state.edible_timer),
-        ],
-        axis=1,
-        dtype=jnp.float32,
-    )
+    edible_time = EDIBLE_TIME[state.level] / LONGEST_EDIBLE_TIME
     return [
-        entry == mazes.reverse[state.pacman],
-        *_of_an_escape(outlook),
-        *_of_power_pills(rules, state, entry, threats),
-        _near(_gap(lanes.gap_to_leading(entry, state.ghosts), threats), 8),
-        _near(_gap(lanes.gap_to_oncoming(entry, state.ghosts), threats), 8),
-        ranked(distance, ghosts, GHOSTS),
-        bitset.contains(state.pills, lanes.next_tile[entry]),
+        edible_time,
+        edible_time * (power_pills > 0),
+        jnp.minimum(power_pills, 4) / 4,
+        (state.edible_timer.max() + 1) / LONGEST_EDIBLE_TIME,
+        is_edible(state).any() * jnp.minimum(state.ghost_value, 1600) / 1600,
+        _closeness(state.points_left, 200),
+        _closeness(rules.level_limit - state.level_time, 50),
+    ]
+
+
+def _pacman_features(rules: Rules, state: State, move: jax.Array) -> list[jax.Array]:
+    """Return how safe a move of hers is, and which ghosts and pills lie that way."""
+    mazes, lanes, lookahead = rules.mazes, lanes_of(rules.mazes), lookahead_of(rules.mazes)
+    pose, threats = mazes.step[state.pacman, move], threats_in(rules, state)
+    escape, fork = escape_from(mazes, pose, threats), lanes.fork[pose]
+
+    lane_starts = jnp.where(np.arange(WAYPOINTS) == 0, pose, lookahead.lane[fork])
+    pills = bitset.count(lookahead.tiles_ahead[lane_starts] & state.pills)  # [waypoint]
+    discounted_pills = pills * _closeness(escape.steps, 24) ** 2
+    to_fork = lanes.to_fork[pose]
+    fork_to_pill = bitset.least(lookahead.packed_steps_to_tile[fork], state.pills)
+    to_pill = jnp.where(pills[0] > 0, 0, to_fork + fork_to_pill)
+
+    to_ghosts = mazes.distance(pose, threats.poses)
+    closer = to_ghosts < mazes.distance(state.pacman, threats.poses)
+    each_ghost = [
+        _closeness(to_ghosts, 16),
+        _closeness(to_ghosts, 16) * closer,
+        _closeness(threats.harmless_for, 16),
+        _squash(escape.leads[:, 0]),
+        is_edible(state) * closer * _closeness(to_ghosts, 32) * (to_ghosts < state.edible_timer),
+    ]
+    ghost_rows = jnp.stack(each_ghost, axis=1, dtype=jnp.float32)
+    return [
+        pose == mazes.reverse[state.pacman],  # she turns round
+        *_escape_features(escape),
+        *_power_pill_features(rules, state, pose, threats),
+        _closeness(_gap_to_danger(lanes.gap_to_leading(pose, state.ghosts), threats), 8),
+        _closeness(_gap_to_danger(lanes.gap_to_oncoming(pose, state.ghosts), threats), 8),
+        ranked(to_ghosts, ghost_rows, GHOSTS),  # the nearest first
+        bitset.contains(state.pills, lanes.next_tile[pose]),
         jnp.minimum(pills[0], 8) / 8,
-        soon.sum() / 8,
-        (soon * outlook.safe[2]).sum() / 8,
-        _near(to_pill, 16),
+        discounted_pills.sum() / 8,
+        (discounted_pills * escape.safe[2]).sum() / 8,
+        _closeness(to_pill, 16),
         jnp.minimum(to_pill, FAR) / 128,
     ]
 
 
-def _of_a_ghosts_move(
+def _ghost_features(
     rules: Rules, state: State, ghost: jax.Array, move: jax.Array
 ) -> list[jax.Array]:
+    """Return how a ghost's move narrows her escapes, and where it leaves the ghost in its team."""
     mazes, lanes, her = rules.mazes, lanes_of(rules.mazes), state.pacman
-    is_own, origin = np.arange(GHOSTS) == ghost, state.ghosts[ghost]
-    entry, threats = mazes.step[origin, move], threats_in(rules, state)
-    threats = threats._replace(poses=jnp.where(is_own, entry, threats.poses))
-    distance = mazes.distance(threats.poses, her)
+    is_own, old_pose = np.arange(GHOSTS) == ghost, state.ghosts[ghost]
+    pose, threats = mazes.step[old_pose, move], threats_in(rules, state)
+    threats = threats._replace(poses=jnp.where(is_own, pose, threats.poses))
+    to_her = mazes.distance(threats.poses, her)
 
-    parts = []
-    for pose in (her, mazes.reverse[her]):
-        outlook = escape(mazes, pose, threats)
+    def her_prospects(her_pose: jax.Array) -> list[jax.Array]:
+        escape = escape_from(mazes, her_pose, threats)
+        # [waypoint] her lead over this ghost, and over the best placed of the others
         own, others = (
-            jnp.where(who[:, None], outlook.leads, FAR).min(axis=0) for who in (is_own, ~is_own)
+            jnp.where(who[:, None], escape.leads, FAR).min(axis=0) for who in (is_own, ~is_own)
         )
-        parts += [
-            *_of_an_escape(outlook),
-            *_of_power_pills(rules, state, pose, threats),
-            _lead(jnp.stack([own[0], others[0], own.min(), others.min()])),
-            ((own < 4) & (others >= 4)).sum(dtype=jnp.int32) / 8,
+        return [
+            *_escape_features(escape),
+            *_power_pill_features(rules, state, her_pose, threats),
+            _squash(jnp.stack([own[0], others[0], own.min(), others.min()])),
+            ((own < 4) & (others >= 4)).sum(dtype=jnp.int32) / 8,  # waypoints that it alone guards
         ]
-    apart = jnp.where(is_own, FAR, mazes.distance(entry, threats.poses))
-    facts = jnp.stack([_near(distance, 16), _near(threats.harmless, 16), _near(apart, 16)], axis=1)
+
+    turned_round = mazes.reverse[her]
+    both_ways = [*her_prospects(her), *her_prospects(turned_round)]
+    to_mates = jnp.where(is_own, FAR, mazes.distance(pose, threats.poses))
+    each_ghost = [_closeness(steps, 16) for steps in (to_her, threats.harmless_for, to_mates)]
+    ghost_rows = jnp.stack(each_ghost, axis=1)
     return [
-        *parts,
-        facts[ghost, :2],
-        distance[ghost] < mazes.distance(origin, her),
-        jnp.minimum(distance[ghost], FAR) / 128,
-        _near(lanes.arrival(entry, lanes.next_tile[her]), 32),
-        _near(lanes.to_fork[entry], 16),
-        ranked(jnp.where(is_own, 2**20, distance), facts, GHOSTS - 1),
-        (lanes.fork[state.ghosts] == lanes.fork[entry]).any(),
-        ((state.ghosts == origin) & (np.arange(GHOSTS) < ghost)).any(),  # so that twins can part
+        *both_ways,
+        ghost_rows[ghost, :2],
+        to_her[ghost] < mazes.distance(old_pose, her),
+        jnp.minimum(to_her[ghost], FAR) / 128,
+        _closeness(lanes.steps_to(pose, lanes.next_tile[her]), 32),
+        _closeness(lanes.to_fork[pose], 16),
+        ranked(jnp.where(is_own, _BEYOND_REACH, to_her), ghost_rows, GHOSTS - 1),  # its team-mates
+        (lanes.fork[state.ghosts] == lanes.fork[pose]).any(),  # it follows a team-mate
+        # Two ghosts on one pose would otherwise see the same features, and never part.
+        ((state.ghosts == old_pose) & (np.arange(GHOSTS) < ghost)).any(),
     ]
 
 
-def _of_an_escape(outlook: Escape) -> list[jax.Array]:
-    room = outlook.safe.sum(axis=1, dtype=jnp.int32)
-    farthest = jnp.where(outlook.safe[1:3], outlook.steps, 0).max(axis=1)
+def _escape_features(escape: Escape) -> list[jax.Array]:
+    """Return how many waypoints she can reach safely, how far they are, and her first lead."""
+    safe_count = escape.safe.sum(axis=1, dtype=jnp.int32)  # [margin]
+    farthest = jnp.where(escape.safe[1:3], escape.steps, 0).max(axis=1)
     return [
-        room / STOPS,
-        1 / (1 + room),
+        safe_count / WAYPOINTS,
+        1 / (1 + safe_count),
         jnp.minimum(farthest, 128) / 64,
-        _lead(outlook.leads[:, 0].min()),
-        _near(outlook.steps[0], 16),
+        _squash(escape.leads[:, 0].min()),
+        _closeness(escape.steps[0], 16),
     ]
 
 
-def _of_power_pills(
+def _power_pill_features(
     rules: Rules, state: State, pose: jax.Array, threats: Threats
 ) -> list[jax.Array]:
-    """How near the nearest is that way, and the nearest that she gets to first."""
+    """Return the closeness of the nearest power pill, and of the nearest that she gets to first."""
     mazes, lanes = rules.mazes, lanes_of(rules.mazes)
-    tiles = routes_of(mazes).power_tiles[rules.maze(state.level)]
-    steps = jnp.where(
-        tiles == lanes.next_power[pose], lanes.to_power[pose], lanes.arrival(pose, tiles)
-    )
-    theirs = mazes.tile_distance[mazes.node[threats.poses][:, None], tiles] + threats.delay[:, None]
-    blocked = 2 * steps + 2 > _gap(lanes.gap_to_oncoming(pose, state.ghosts), threats)
-    there = bitset.contains(state.pills, tiles)
-    hers = there & (theirs.min(axis=0) > steps + 2) & ~blocked
-    return [some.any() * _near(jnp.where(some, steps, 2**20).min(), 16) for some in (there, hers)]
+    tiles = lookahead_of(mazes).power_pill_tiles[rules.maze(state.level)]
+    in_her_lane = tiles == lanes.next_power_pill[pose]
+    her_steps = jnp.where(in_her_lane, lanes.to_power_pill[pose], lanes.steps_to(pose, tiles))
+    from_ghosts = mazes.tile_distance[mazes.node[threats.poses][:, None], tiles]
+    arrivals = from_ghosts + threats.delay[:, None]
+    gap_needed = 2 * her_steps + CONTACT_DISTANCE  # an oncoming ghost closes it twice as fast
+    blocked = gap_needed > _gap_to_danger(lanes.gap_to_oncoming(pose, state.ghosts), threats)
+    present = bitset.contains(state.pills, tiles)
+    hers = present & (arrivals.min(axis=0) > her_steps + CONTACT_DISTANCE) & ~blocked
+
+    def nearest(wanted: jax.Array) -> jax.Array:
+        return wanted.any() * _closeness(jnp.where(wanted, her_steps, _BEYOND_REACH).min(), 16)
+
+    return [nearest(present), nearest(hers)]
 
 
-def _gap(gaps: jax.Array, threats: Threats) -> jax.Array:
-    """The least of the gaps to ghosts that are dangerous, or soon will be."""
-    return jnp.where(threats.harmless < 8, jnp.minimum(gaps, FAR).astype(jnp.int32), FAR).min()
+def _gap_to_danger(gaps: jax.Array, threats: Threats) -> jax.Array:
+    """Return the least of the [4] gaps, among the ghosts that are dangerous or soon will be."""
+    return jnp.where(threats.harmless_for < 8, jnp.minimum(gaps, FAR).astype(jnp.int32), FAR).min()
 
 
-def _near(distance: jax.Array, half: int) -> jax.Array:
-    """1 at no distance, and a half at `half`."""
-    return half / (half + distance.astype(jnp.float32))
+def _closeness(distance: jax.Array, half_at: int) -> jax.Array:
+    """Return 1 at no distance, a half at the distance `half_at`, and nearly 0 far beyond."""
+    return half_at / (half_at + distance.astype(jnp.float32))
 
 
-def _lead(steps: jax.Array) -> jax.Array:
-    return steps / (8 + abs(steps).astype(jnp.float32))
+def _squash(lead: jax.Array) -> jax.Array:
+    """Return a lead in steps as a number between -1 and 1, by the softsign function."""
+    return lead / (8 + abs(lead).astype(jnp.float32))

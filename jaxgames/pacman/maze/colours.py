@@ -1,4 +1,4 @@
-"""The colours of Ms Pac-Man's pictures, as RGB."""
+"""The RGB colours of a maze and its characters, in pictures, the terminal and the pixels input."""
 
 FLOOR = (12, 12, 28)
 WALL = (44, 62, 150)
