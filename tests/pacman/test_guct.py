@@ -1,56 +1,69 @@
 import dataclasses
+import itertools
+from functools import partial
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxgames
-from jaxgames.pacman.agents.guct import predictor, simulation
-from jaxgames.pacman.agents.guct.simulation import NO_ROAD, Forecast, Simulation
-from jaxgames.pacman.maze.tables import DOWN, LEFT, RIGHT, UP
+from jaxgames.pacman.agents.guct import predictor
+from jaxgames.pacman.agents.guct.roads import NO_ROAD, extend_road
+from jaxgames.pacman.agents.guct.simulation import Forecast, SimulatedGame, Simulation, reward_parts
+from jaxgames.pacman.maze.directions import DOWN, LEFT, RIGHT, UP
 from jaxgames.search.tree import ROOT
 from tests.helpers import keys, same
-from tests.pacman.positions import ENV, KEY, pose, position
+from tests.pacman.positions import ENV, KEY, START, action, pose, position
 
 TEAM = jaxgames.agent(ENV, "ghosts", "guct", simulations=20)
-IMAGINED = Simulation(ENV.rules, reflexes=True)
+SIMULATION = Simulation(ENV.rules, reflexes=True)
+PILL_EATER = jaxgames.agent(ENV, "pacman", "pill_eater")
+
+penalties = jax.jit(SIMULATION.penalties)
+
+
+@jax.jit
+def road_of(move):
+    return extend_road(NO_ROAD, move)
 
 
 def test_the_predictor_weights_three_neighbours_by_inverse_distance():
     inputs, moves = np.full((20, 10), 0, np.int32), np.full((20, 10), 99, np.int32)
     inputs[:, 0], inputs[:, 1] = 100, 10  # the ranges
     inputs[:3, :2], moves[:3] = [[10, 0], [0, 2], [20, 2]], [[4], [-4], [0]]
-    known = predictor.blank()._replace(inputs=jnp.asarray(inputs), moves=jnp.asarray(moves))
+    known = jax.jit(predictor.empty_predictor)()._replace(inputs=inputs, moves=moves)
     # Scaled distances of 0.1, 0.2 and 0.4 give weights of 10, 5 and 2.5.
-    expected = predictor.estimate(known, jnp.zeros(10, jnp.int32))
+    expected = jax.jit(predictor.expected_move)(known, np.zeros(10, np.int32))
     np.testing.assert_allclose(expected, (10 * 4 - 5 * 4) / 17.5, rtol=1e-4)
-    candidates = jnp.array([[4] * 10, [1] * 10, [0] * 10, [-4] * 10])
-    assert predictor.nearest_move(expected, candidates, jnp.array([1, 0, 1, 1], bool)) == 2
+    candidates = np.array([[4] * 10, [1] * 10, [0] * 10, [-4] * 10])
+    assert jax.jit(predictor.nearest_move)(expected, candidates, np.array([1, 0, 1, 1], bool)) == 2
 
 
 def test_the_ten_features_by_hand():
     state = position((19, 121, LEFT), {1: (26, 121, LEFT), 2: (7, 117, DOWN)}, power_pills=True)
-    state = state._replace(edible_timer=state.edible_timer.at[2].set(9))
-    assert predictor.features(ENV.rules, state).tolist() == [7, 16, -50, 50, 0, 8, 20, 16, 4, 50]
+    state.edible_timer[2] = 9
+    features = jax.jit(partial(predictor.features, ENV.rules))(state)
+    assert features.tolist() == [7, 16, -50, 50, 0, 8, 20, 16, 4, 50]
 
 
-def follow(team, her, ticks):
-    """The team's memory after each tick against a player, and the states that it saw."""
-    player = jaxgames.agent(ENV, "pacman", her)
+@jax.jit
+def pill_eaters_move(target, state):
+    return PILL_EATER.act(target, ENV.view(state, "pacman"), KEY)
 
-    def tick(carry, key):
-        state, own, memory = carry
-        own, move = player.act(own, ENV.view(state, "pacman"), key)
+
+def against_the_pill_eater(team):
+    """Yield the team's memory after each of 900 ticks, and the state that it saw."""
+    state, target, memory = START, np.int32(0), jax.jit(team.init)(KEY)
+    for key in keys(900):
+        target, move = pill_eaters_move(target, state)
         memory, requests = team.act(memory, ENV.view(state, "ghosts"), key)
-        return (ENV.step(state, ENV.join(move, requests), key)[0], own, memory), (memory, state)
-
-    return jax.lax.scan(tick, (ENV.reset(KEY), player.init(KEY), team.init(KEY)), keys(ticks))[1]
+        yield memory, state
+        state, _ = ENV.step(state, action(int(move), requests.tolist()), key)
 
 
 @pytest.fixture(scope="module")
 def game():
-    return jax.device_get(follow(TEAM, "pill_eater", 900))
+    return jax.tree.map(lambda *ticks: np.stack(ticks), *against_the_pill_eater(TEAM))
 
 
 def test_the_predictor_learns_the_pill_eater_and_forgets_at_a_death(game):
@@ -74,19 +87,17 @@ def test_trees_grow_over_ten_ticks_and_are_kept_until_the_fork(game):
 
 def test_a_reversal_starts_new_trees():
     state = position((19, 121, LEFT), {1: (26, 121, LEFT), 2: (15, 92, DOWN), 3: (92, 121, LEFT)})
-    memory = TEAM.init(KEY)
+    memory = jax.jit(TEAM.init)(KEY)
     for _ in range(3):
         memory, _ = TEAM.act(memory, ENV.view(state, "ghosts"), KEY)
-    assert memory.trees.visits[:, ROOT].sum(axis=1).tolist() == [60] * 3
-    turned, _ = jaxgames.make("ms_pacman", reversal_chance=1).step(state, jnp.full(5, 4), KEY)
+    assert np.asarray(memory.trees.visits)[:, ROOT].sum(axis=1).tolist() == [60] * 3
+    turned, _ = jaxgames.make("ms_pacman", reversal_chance=1).step(state, action(), KEY)
     memory, _ = TEAM.act(memory, ENV.view(turned, "ghosts"), KEY)
-    assert memory.trees.visits[:, ROOT].sum(axis=1).tolist() == [20] * 3
+    assert np.asarray(memory.trees.visits)[:, ROOT].sum(axis=1).tolist() == [20] * 3
 
 
 def test_the_reward_by_hand():
-    parts = simulation.rewards(
-        jnp.array([1000, 300]), jnp.int32(1500), jnp.int32(500), jnp.int32(1)
-    )
+    parts = jax.jit(reward_parts)(np.array([1000, 300]), 1500, 500, 1)
     np.testing.assert_allclose(parts, [0.6 * 1000 / 2000, 0.4 * 300 / 600])
 
 
@@ -94,9 +105,9 @@ def test_power_pills_and_ghosts_count_four_times():
     real = position((7, 117, UP), {}, power_pills=True)
     after = real
     for _ in range(8):  # over the power pill, and one ordinary pill
-        after, _ = ENV.step(after, jnp.array([UP, 4, 4, 4, 4]), KEY)
-    end = simulation.Game(after._replace(score=after.score - real.score + 200), *[None] * 4)
-    assert IMAGINED.cost(real, end) == (1000 + 10 + 4 * (50 + 200), 509)
+        after, _ = ENV.step(after, action(UP), KEY)
+    end = SimulatedGame(after._replace(score=int(after.score) - real.score + 200), *[None] * 4)
+    assert jax.jit(SIMULATION.score_and_time)(real, end) == (1000 + 10 + 4 * (50 + 200), 509)
 
 
 @pytest.mark.parametrize(
@@ -111,32 +122,29 @@ def test_power_pills_and_ghosts_count_four_times():
 )
 def test_the_two_penalties(move, own, timer, expected):
     real = position((19, 121, LEFT), {1: (7, 105, DOWN), 2: (15, 93, DOWN)})
-    before = jnp.array([real.pacman, pose(*own, UP), timer])
-    road = simulation.extend(jnp.uint32(NO_ROAD), jnp.int32(move))
-    assert IMAGINED.penalties(real, simulation.Game(*[None] * 4, before), 2, road) == expected
+    before = np.array([real.pacman, pose(*own, UP), timer])
+    assert penalties(real, SimulatedGame(*[None] * 4, before), 2, road_of(move)) == expected
 
 
 def test_simulated_ghosts_keep_to_their_roads():
     real = position((19, 121, LEFT), {0: (26, 121, LEFT), 2: (15, 97, DOWN)})
+    play, forecast = jax.jit(SIMULATION.play), Forecast(NO_ROAD, np.float32(0))
+    seeds = np.asarray(jax.random.bits(KEY, 20))
 
     def early_deaths(move):
-        roads = (
-            jnp.full(4, NO_ROAD).at[2].set(simulation.extend(jnp.uint32(NO_ROAD), jnp.int32(move)))
-        )
-        forecast = Forecast(jnp.uint32(NO_ROAD), jnp.float32(0))
-        ends = jax.lax.map(
-            lambda word: IMAGINED.play(real, roads, forecast, jnp.int32(2), word),
-            jax.random.bits(KEY, 20),
-        )
-        return (ends.state.total_time < 501 + 30).mean()
+        roads = np.array([NO_ROAD, NO_ROAD, road_of(move), NO_ROAD])
+        ends = [play(real, roads, forecast, np.int32(2), bits).state for bits in seeds]
+        return np.mean([int(end.total_time) < 501 + 30 for end in ends])
 
     assert early_deaths(LEFT) == 1 and early_deaths(RIGHT) < 0.9
 
 
 def test_blinky_makes_for_her_junction_or_the_one_behind():
+    by_rule = jax.jit(TEAM._requests_by_rule)
+
     def request(ghosts):
         state = position((19, 121, LEFT), {0: (27, 97, LEFT), **ghosts})
-        return TEAM._by_rule(state)[0]
+        return by_rule(state).tolist()[0]
 
     assert request({}) == LEFT and request({1: (12, 121, RIGHT)}) == DOWN
 
@@ -144,8 +152,7 @@ def test_blinky_makes_for_her_junction_or_the_one_behind():
 @pytest.mark.slow
 @pytest.mark.parametrize("part", [f.name for f in dataclasses.fields(TEAM) if f.default is True])
 def test_each_part_can_be_switched_off(part, game):
-    without, states = jax.device_get(
-        follow(dataclasses.replace(TEAM, **{part: False}), "pill_eater", 400)
-    )
-    assert np.isfinite(without.trees.totals).all()
-    assert not same(states.ghosts, game[1].ghosts[:400])
+    ticks = against_the_pill_eater(dataclasses.replace(TEAM, **{part: False}))
+    memories, states = zip(*itertools.islice(ticks, 400), strict=True)
+    assert np.isfinite([memory.trees.totals for memory in memories]).all()
+    assert not same(np.stack([state.ghosts for state in states]), game[1].ghosts[:400])

@@ -1,25 +1,28 @@
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxgames
-from jaxgames.pacman import colours
-from jaxgames.pacman.maze.tables import DOWN, LEFT, RIGHT, UP
-from jaxgames.pacman.observations import routes
+from jaxgames.learn.agent import untrained
+from jaxgames.pacman.maze import colours
+from jaxgames.pacman.maze.directions import DOWN, LEFT, RIGHT, UP
+from jaxgames.pacman.observations.lookahead import escape_from, threats_in
 from jaxgames.wrappers import VersusOpponent
-from tests.helpers import keys, random_games, row
-
-ENV = jaxgames.make("ms_pacman")
-KEY = jax.random.key(0)
-START = ENV.reset(KEY)
+from tests.helpers import DATA, keys, row
+from tests.pacman.positions import ENV, KEY, START, action
+from tests.pacman.recordings import replay
 
 
-def pose(tile_row, column, course):
-    """In the first maze."""
+@jax.jit
+def escape(pose, state):
+    return escape_from(ENV.mazes, pose, threats_in(ENV.rules, state))
+
+
+def pose(tile_row, column, heading):
+    """Return the pose on a tile of the first maze."""
     mazes = ENV.mazes
     fits = (mazes.x.array == 4 * column + 3) & (mazes.y.array == 4 * tile_row + 5)
-    return jnp.int32(np.flatnonzero(fits & (mazes.course.array == course))[0])
+    return np.int32(np.flatnonzero(fits & (mazes.heading.array == heading))[0])
 
 
 def test_the_planes_show_the_maze_and_begin_with_the_sides_own_players():
@@ -43,7 +46,7 @@ def test_she_moves_the_named_way_in_the_frame(move, shift):
 
     state = before = START._replace(pacman=pose(4, 6, LEFT))
     for _ in range(4):
-        state, _ = ENV.step(state, ENV.join(move, ENV.idle("ghosts")), KEY)
+        state, _ = ENV.step(state, action(move), KEY)
     assert (corner(state) - corner(before)).tolist() == shift
 
 
@@ -55,11 +58,10 @@ def test_she_moves_the_named_way_in_the_frame(move, shift):
 def test_only_a_dangerous_ghost_that_comes_at_her_closes_a_lane(ghost, edible, open):
     far = pose(29, 25, RIGHT)
     state = START._replace(
-        ghosts=jnp.array([pose(*ghost), far, far, far]),
-        edible_timer=jnp.array([edible, -1, -1, -1]),
+        ghosts=np.array([pose(*ghost), far, far, far]),
+        edible_timer=np.array([edible, -1, -1, -1]),
     )
-    outlook = routes.escape(ENV.mazes, pose(4, 10, RIGHT), routes.threats_in(ENV.rules, state))
-    assert outlook.safe[1].any() == open
+    assert np.asarray(escape(pose(4, 10, RIGHT), state).safe)[1].any() == open
 
 
 @pytest.mark.parametrize(("side", "other"), [("pacman", "legacy"), ("ghosts", "nonreverse")])
@@ -72,7 +74,8 @@ def test_decisions_only_skips_ticks_and_loses_no_points(side, other):
         after, step = env.step(state, choices.argmax(axis=-1), key)
         return after, (step.reward, (choices.sum(axis=-1) > 1).any() | env.done(state))
 
-    end, (rewards, real) = jax.lax.scan(decide, env.reset(KEY), keys(60))
+    play = jax.jit(lambda keys: jax.lax.scan(decide, env.reset(KEY), keys))
+    end, (rewards, real) = jax.device_get(play(keys(60)))
     assert real.all() and end.inner.total_time > 180
     assert abs(rewards.sum()) == env.score(end) > 0
 
@@ -80,7 +83,8 @@ def test_decisions_only_skips_ticks_and_loses_no_points(side, other):
 def test_the_discount_runs_over_the_ticks_between_decisions():
     legacy = jaxgames.agent(ENV, "ghosts", "legacy")
     env = VersusOpponent(ENV, "pacman", legacy, decisions_only=True, discount=0.5)
-    after, step = env.step(env.joining(START._replace(pacman=pose(4, 10, LEFT)), KEY), LEFT, KEY)
+    go_left = jax.jit(lambda state: env.step(env.joining(state, KEY), LEFT, KEY))
+    after, step = jax.device_get(go_left(START._replace(pacman=pose(4, 10, LEFT))))
     assert (step.reward, after.weight) == (10 / 8, 1 / 8)  # the pill comes on the fourth tick
 
 
@@ -95,23 +99,25 @@ def test_the_discount_runs_over_the_ticks_between_decisions():
     ],
 )
 def test_the_survival_reward_prices_each_life_lost(change, paid):
-    before = START._replace(score=jnp.int32(9_980))
-    after = before._replace(**{name: jnp.int32(value) for name, value in change.items()})
+    before = START._replace(score=np.int32(9_980))
+    after = before._replace(**{name: np.int32(value) for name, value in change.items()})
     rewards = [ENV.rewards["survival"](ENV, side, before, after, None) for side in ENV.sides]
     assert rewards == [paid, -paid]
 
 
 @pytest.mark.parametrize("encoding", ["planes", "pixels"])
 def test_each_encodings_network_takes_bfloat16_and_moves_legally(encoding):
-    from jaxgames.learn.agent import untrained
-
     agent = untrained(ENV, "ghosts", jaxgames.Config(encoding=encoding, bfloat16=True))
-    object.__setattr__(agent, "weights", agent.fresh_weights(KEY))
-    views = jax.vmap(lambda s: ENV.view(s, "ghosts"))(row(random_games(ENV, 16, 100)[0], 60))
-    actions = np.asarray(jax.vmap(agent.act)((), views, keys(16))[1])
-    assert np.take_along_axis(
-        np.asarray(jax.vmap(ENV.legal_actions)(views)), actions[..., None], -1
-    ).all()
+    object.__setattr__(agent, "weights", jax.jit(agent.fresh_weights)(KEY))
+    states = row(replay(DATA / "pacman" / "game_04.npz")[2], np.arange(16) * 31)
+
+    def act(agent, state, key):
+        view = ENV.view(state, "ghosts")
+        return agent.act((), view, key)[1], ENV.legal_actions(view)
+
+    actions, legal = jax.device_get(jax.jit(jax.vmap(act, (None, 0, 0)))(agent, states, keys(16)))
+    assert (legal.sum(axis=-1) > 1).any()
+    assert np.take_along_axis(legal, actions[..., None], -1).all()
 
 
 def test_every_pose_is_on_one_tile_of_the_planes():
@@ -119,4 +125,4 @@ def test_every_pose_is_on_one_tile_of_the_planes():
     planes = jax.vmap(
         lambda pose: ENV.observe(ENV.view(START._replace(pacman=pose), "pacman"), "planes")
     )
-    assert (planes(poses)[..., 0].sum(axis=(1, 2)) == 1).all()
+    assert (np.asarray(jax.jit(planes)(poses))[..., 0].sum(axis=(1, 2)) == 1).all()

@@ -8,12 +8,13 @@ import pytest
 import jaxgames
 from jaxgames.ops.batching import update_where
 from jaxgames.pacman.agents.rollout import rollout
-from jaxgames.pacman.maze.tables import DOWN, LEFT, NEUTRAL, RIGHT, UP
+from jaxgames.pacman.maze.directions import DOWN, LEFT, NEUTRAL, RIGHT, UP
 from tests.helpers import DATA, keys, random_games, row, same
+from tests.pacman.positions import KEY, START, action
 from tests.pacman.recordings import replay
 
 ENV = jaxgames.make("ms_pacman")
-KEY = jax.random.key(0)
+CALM, WILD = (jaxgames.make("ms_pacman", reversal_chance=chance) for chance in (0, 1))
 RECORDINGS = [DATA / "pacman" / f"game_{number:02}.npz" for number in range(24)]
 
 
@@ -32,10 +33,10 @@ def pills_worth(env, states, points):
 def test_every_tick_of_a_recorded_game(path):
     game, env, states = replay(path)
     mazes = env.mazes
-    unset = mazes.course.array[states.ghosts] == NEUTRAL
+    unset = mazes.heading.array[states.ghosts] == NEUTRAL
     ours = states._asdict() | {
         "pac_xy": xy(env, states.pacman),
-        "pac_heading": mazes.course.array[states.pacman],
+        "pac_heading": mazes.heading.array[states.pacman],
         "ghost_xy": xy(env, states.ghosts),
         "ghost_prev_xy": np.where(
             unset[..., None], -1, xy(env, mazes.reverse.array[states.ghosts])
@@ -52,11 +53,10 @@ def test_every_tick_of_a_recorded_game(path):
 
 def test_a_recorded_game_replays_through_the_public_step():
     game, env, expected = replay(RECORDINGS[4])
-    calm, wild = (jaxgames.make("ms_pacman", reversal_chance=chance) for chance in (0, 1))
     ghosts = np.where(game["ghost_draw_move"] < 0, game["ghost_moves"], game["ghost_draw_move"])
     state = env.reset(KEY)
-    for action, reversal in zip(np.c_[game["pac_move"], ghosts], game["reversal"], strict=True):
-        state, step = (wild if reversal else calm).step(state, action, KEY)
+    for move, requests, reversal in zip(game["pac_move"], ghosts, game["reversal"], strict=True):
+        state, step = (WILD if reversal else CALM).step(state, action(move, requests), KEY)
     assert same(state, row(expected, -1)) and step.terminated and not step.truncated
 
 
@@ -90,59 +90,65 @@ def test_random_play_keeps_the_invariants():
 
 
 def walk(*legs):
-    state = ENV.reset(KEY)
+    state = START
     for move in np.repeat(*np.array(legs).T):
-        state, _ = ENV.step(state, jnp.array([move, *[NEUTRAL] * 4]), KEY)
+        state, _ = CALM.step(state, action(move), KEY)
     return state
+
+
+def her_place(state):
+    return ENV.positions(state).tolist()[0]
 
 
 def test_each_direction_moves_that_way():
     assert ENV.positions(ENV.reset(KEY)).tolist() == [[57, 97]] + [[57, 49]] * 4
-    assert ENV.positions(walk((RIGHT, 1)))[0].tolist() == [58, 97]
-    assert ENV.positions(walk((LEFT, 6), (DOWN, 3)))[0].tolist() == [51, 100]
-    assert ENV.positions(walk((LEFT, 6), (DOWN, 3), (UP, 1)))[0].tolist() == [51, 99]
+    assert her_place(walk((RIGHT, 1))) == [58, 97]
+    assert her_place(walk((LEFT, 6), (DOWN, 3))) == [51, 100]
+    assert her_place(walk((LEFT, 6), (DOWN, 3), (UP, 1))) == [51, 99]
 
 
 def test_her_mask_has_neutral_only_when_that_leaves_her_standing():
-    first = ENV.legal_actions(ENV.reset(KEY)).astype(int).tolist()
+    first = np.asarray(ENV.legal_actions(START), int).tolist()
     assert first == [[0, 1, 0, 1, 0]] * 2 + [[0, 0, 0, 0, 1]] * 3
-    at_a_wall = walk((LEFT, 6), (DOWN, 20))
-    assert ENV.legal_actions(at_a_wall)[0, NEUTRAL] and not ENV.legal_actions(at_a_wall)[0, DOWN]
+    at_a_wall = np.asarray(ENV.legal_actions(walk((LEFT, 6), (DOWN, 20))))
+    assert at_a_wall[0, NEUTRAL] and not at_a_wall[0, DOWN]
 
 
 @pytest.mark.parametrize("value", [-1, 5, 99, -(2**31)])
 @pytest.mark.parametrize("who", [0, 1])
 def test_a_request_out_of_range_acts_as_neutral_and_is_flagged(value, who):
-    neutral = jnp.full(5, NEUTRAL)
-    state, step = ENV.step(ENV.reset(KEY), neutral.at[who].set(value), KEY)
-    assert step.illegal and same(state, ENV.step(ENV.reset(KEY), neutral, KEY)[0])
+    wrong = action()
+    wrong[who] = value
+    state, step = CALM.step(START, wrong, KEY)
+    assert step.illegal and same(state, CALM.step(START, action(), KEY)[0])
 
 
-@pytest.mark.parametrize("action", [jnp.zeros(4, int), jnp.zeros(5), 1])
-def test_an_action_of_the_wrong_form_is_refused(action):
+@pytest.mark.parametrize("wrong", [jnp.zeros(4, int), jnp.zeros(5), 1])
+def test_an_action_of_the_wrong_form_is_refused(wrong):
     with pytest.raises(ValueError, match=r"integers of shape \(5,\)"):
-        ENV.step(ENV.reset(KEY), action, KEY)
+        ENV.step(START, wrong, KEY)
 
 
 def test_the_cap_truncates_and_does_not_terminate():
-    _, steps = random_games(jaxgames.make("ms_pacman", max_ticks=5), 2, 6)
-    assert steps.truncated[:, 0].tolist() == [False] * 4 + [True] * 2 and not steps.terminated.any()
+    env, state = jaxgames.make("ms_pacman", max_ticks=5), START
+    for tick in range(1, 7):
+        state, step = env.step(state, action(), KEY)
+        assert bool(step.truncated) == (tick >= 5) and not step.terminated
 
 
 def test_reversals_and_draws_have_their_chances():
-    step = jax.vmap(ENV.step, (None, None, 0))
-    states, _ = step(
-        ENV.reset(KEY), jnp.full(5, NEUTRAL), jax.vmap(jax.random.key)(jnp.arange(400_000))
-    )
-    left, stayed, right = np.bincount(xy(ENV, np.asarray(states.ghosts[:, 0]))[:, 0] - 56)
+    def blinky_after_a_tick(seed):
+        return ENV.step(START, action(), jax.random.key(seed))[0].ghosts[0]
+
+    poses = np.asarray(jax.jit(jax.vmap(blinky_after_a_tick))(np.arange(400_000)))
+    left, stayed, right = np.bincount(xy(ENV, poses)[:, 0] - 56)
     assert abs(stayed - 2000) < 4 * 2000**0.5 and abs(left - right) < 4 * 400_000**0.5
 
 
 def test_rollouts_score_like_the_players_that_they_stand_for():
-    words = jax.random.bits(KEY, 1000)
     play = partial(update_where, jnp.bool_(True), partial(rollout, ENV.rules, ticks=9000))
-    ends = jax.vmap(play, (None, 0))(ENV.reset(KEY), words)
-    assert abs(ends.score.mean() - 2575.1) < 4 * 1446.6 * (1 / 1000 + 1 / 2000) ** 0.5
+    ends = jax.jit(jax.vmap(play, (None, 0)))(START, jax.random.bits(KEY, 1000))
+    assert abs(np.mean(ends.score) - 2575.1) < 4 * 1446.6 * (1 / 1000 + 1 / 2000) ** 0.5
 
 
 @pytest.mark.parametrize(
@@ -163,4 +169,4 @@ def test_an_option_out_of_range_is_refused(options):
 
 def test_a_batch_of_keys_without_vmap_is_refused():
     with pytest.raises(ValueError, match="vmap"):
-        ENV.step(ENV.reset(KEY), jnp.full(5, NEUTRAL), keys(3))
+        ENV.step(START, action(), keys(3))

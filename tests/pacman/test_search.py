@@ -1,35 +1,31 @@
-"""Both teams that search, and the tables under them."""
+"""The agents that search, and the lane tables that they read."""
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxgames
+from jaxgames.pacman.maze.directions import DOWN, LEFT, NEUTRAL, RIGHT, UP
 from jaxgames.pacman.maze.lanes import lanes_of
-from jaxgames.pacman.maze.tables import DOWN, LEFT, NO_POSE, RIGHT, UP
+from jaxgames.pacman.maze.tables import NO_POSE
 from tests.helpers import keys
-from tests.pacman.positions import ENV, KEY, pose, position
+from tests.pacman.positions import ENV, KEY, action, pose, position
 
 TEAMS = {name: jaxgames.agent(ENV, "ghosts", name) for name in ("guct", "mcts")}
 
 
 def requests(agent, state):
-    act = jax.vmap(agent.act, (None, None, 0))
-    return np.asarray(act(agent.init(KEY), ENV.view(state, agent.side), keys(8))[1])
+    """Return the agent's first decision in a state, with each of eight keys."""
+    memory, view = jax.jit(agent.init)(KEY), ENV.view(state, agent.side)
+    return np.stack([agent.act(memory, view, key)[1] for key in keys(8)])
 
 
-@jax.jit
 def outcome(state, inkys_move):
-    """Forty ticks on, if Inky makes this move and she runs on along her corridor."""
-
-    def tick(state, first):
-        move = ENV.mazes.course[lanes_of(ENV.mazes).onward[state.pacman]]
-        return ENV.step(state, jnp.array([move, 4, 4, jnp.where(first, inkys_move, 4), 4]), KEY)[
-            0
-        ], None
-
-    return jax.lax.scan(tick, state, jnp.arange(40) == 0)[0]
+    """Return the state forty ticks on, if Inky makes this move and she runs along her corridor."""
+    for request in [inkys_move] + [NEUTRAL] * 39:
+        move = ENV.mazes.heading.array[lanes_of(ENV.mazes).onward.array[int(state.pacman)]]
+        state, _ = ENV.step(state, action(move, [NEUTRAL, NEUTRAL, request, NEUTRAL]), KEY)
+    return jax.device_get(state)
 
 
 @pytest.mark.parametrize("team", TEAMS)
@@ -44,7 +40,7 @@ def test_a_ghost_closes_the_pincer(team):
 @pytest.mark.parametrize("team", TEAMS)
 def test_an_edible_ghost_flees(team):
     state = position((25, 97, LEFT), {2: (15, 97, DOWN)}, edible=5)
-    state = state._replace(ghost_value=jnp.int32(1600))
+    state = state._replace(ghost_value=np.int32(1600))
     eaten = {move: outcome(state, move).score >= 2600 for move in (LEFT, RIGHT)}
     assert eaten == {LEFT: False, RIGHT: True}
     assert (requests(TEAMS[team], state)[:, 2] == LEFT).all()
@@ -55,22 +51,24 @@ def test_she_turns_from_a_trap():
     assert (requests(jaxgames.agent(ENV, "pacman", "mcts"), state) == UP).all()
 
 
-def test_a_ghosts_reach_is_that_of_a_plain_search_that_never_turns_round():
+def test_a_ghosts_steps_to_tiles_are_those_of_a_plain_search_that_never_turns_round():
     mazes, lanes, start = ENV.mazes, lanes_of(ENV.mazes), pose(15, 97, DOWN)
     steps, frontier, found = 0, {start}, {}
     while frontier and steps < 200:
         for each in frontier:
             found.setdefault(int(mazes.tile.array[each]), steps)
-        frontier = set(mazes.obeyed.array[list(frontier)].ravel()) - {NO_POSE}
+        frontier = set(mazes.ghost_step.array[list(frontier)].ravel()) - {NO_POSE}
         steps += 1
     del found[mazes.tiles]
     assert len(found) > 290
-    assert lanes.reach.array[lanes.fork.array[start], list(found)].tolist() == list(found.values())
+    assert lanes.steps_to_tile.array[lanes.fork.array[start], list(found)].tolist() == list(
+        found.values()
+    )
 
 
 def test_gaps_count_only_those_in_the_same_corridor():
     lanes, her = lanes_of(ENV.mazes), pose(19, 121, LEFT)
-    others = jnp.array(
+    others = np.array(
         [
             pose(14, 121, RIGHT),
             pose(7, 118, DOWN),
@@ -79,8 +77,10 @@ def test_gaps_count_only_those_in_the_same_corridor():
             pose(30, 97, RIGHT),
         ]
     )
-    assert lanes.gap_to_oncoming(her, others).clip(max=99).tolist() == [5, 15, 99, 99, 99]
-    assert lanes.gap_to_leading(her, others).clip(max=99).tolist() == [99, 99, 5, 99, 99]
+    oncoming = np.asarray(jax.jit(lanes.gap_to_oncoming)(her, others))
+    leading = np.asarray(jax.jit(lanes.gap_to_leading)(her, others))
+    assert oncoming.clip(max=99).tolist() == [5, 15, 99, 99, 99]
+    assert leading.clip(max=99).tolist() == [99, 99, 5, 99, 99]
 
 
 @pytest.mark.slow
