@@ -108,7 +108,10 @@ def test_the_survival_reward_prices_each_life_lost(change, paid):
 @pytest.mark.parametrize("encoding", ["planes", "pixels"])
 def test_each_encodings_network_takes_bfloat16_and_moves_legally(encoding):
     agent = untrained(ENV, "ghosts", jaxgames.Config(encoding=encoding, bfloat16=True))
-    object.__setattr__(agent, "weights", jax.jit(agent.fresh_weights)(KEY))
+    # Compiling JAX's initialisers takes far longer than the rest, so NumPy draws the weights.
+    shapes, random = jax.eval_shape(agent.fresh_weights, KEY), np.random.default_rng(0)
+    weights = jax.tree.map(lambda x: random.normal(0, 0.1, x.shape).astype(x.dtype), shapes)
+    object.__setattr__(agent, "weights", weights)
     states = row(replay(DATA / "pacman" / "game_04.npz")[2], np.arange(16) * 31)
 
     def act(agent, state, key):
