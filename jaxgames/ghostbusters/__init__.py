@@ -1,1 +1,1 @@
-"""Ghostbusters, the hidden-movement game on Scotland Yard's map."""
+"""Ghostbusters, a hidden-movement game on Scotland Yard's map. Start reading at `rules`."""

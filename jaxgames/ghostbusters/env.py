@@ -1,27 +1,26 @@
-"""Ghostbusters behind the `Env` contract."""
+"""Ghostbusters and Scotland Yard as `Env`s."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypedDict
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
+from jaxgames.core.agent import Analysis
 from jaxgames.core.arguments import as_action, check_fields, check_unbatched, check_view
 from jaxgames.core.encoding import Encoding
 from jaxgames.core.env import Env
 from jaxgames.core.game import ActionSpec, TimeStep, View, known
-from jaxgames.core.options import check_options, map_option, one_of, option
-from jaxgames.ghostbusters import knowledge, training
-from jaxgames.ghostbusters.board import london
+from jaxgames.core.options import Options, check_options, map_option, one_of, option
+from jaxgames.ghostbusters import training
+from jaxgames.ghostbusters.board import london, starts
 from jaxgames.ghostbusters.board.tables import UNKNOWN, Board, load_board
-from jaxgames.ghostbusters.board.tokens import KINDS, MOST, NO_TOKEN, PORTAL
-from jaxgames.ghostbusters.deal import check_playable, deal
-from jaxgames.ghostbusters.observations import bounds, whole_state
-from jaxgames.ghostbusters.observations import moves as features
+from jaxgames.ghostbusters.board.text import Passage
+from jaxgames.ghostbusters.board.tokens import KINDS, MOST_TOKENS, NO_TOKEN, PORTAL
+from jaxgames.ghostbusters.observations import bounds, knowledge, moves, whole_state
 from jaxgames.ghostbusters.rules import GHOST, Ending, Rules, State
 from jaxgames.ops import bitset, randomness
 from jaxgames.ops.batching import update_where
@@ -35,11 +34,17 @@ if TYPE_CHECKING:
 MOST_BUSTERS, MOST_ROUNDS = 16, 1000
 
 
-def _ghost_tokens(*counts: int) -> tuple[int, ...]:
-    return option(counts, "the ghost's walk, sewage, tunnel and portal tokens", 0, MOST)
+class Opening(TypedDict):
+    """The first state of a game, as a recording stores it."""
+
+    stations: list[int]  # the ghost's, and then the busters'
 
 
-def _double_moves(count: int) -> int:
+def _ghost_tokens_option(*counts: int) -> tuple[int, ...]:
+    return option(counts, "the ghost's walk, sewage, tunnel and portal tokens", 0, MOST_TOKENS)
+
+
+def _double_moves_option(count: int) -> int:
     return option(count, "the ghost's double-move cards", 0, MOST_ROUNDS)
 
 
@@ -50,8 +55,13 @@ class Ghostbusters(Env[State]):
     Action: an int32 that numbers the moves out of the mover's station, or `pass_action`, which is
     legal only for a buster that cannot move. An illegal action loses the game and sets `illegal`.
 
-    Reward: +1 for the winners and -1 for the losers, at the end. The busters' view hides the
-    ghost's station.
+    Observation: the ghost sees everything. The busters' view hides the ghost's station, and holds
+    the set of stations where it may be. The `encodings` turn a view into a network's input.
+
+    Reward: +1 for the winners and -1 for the losers, at the end. The score is 1 if the ghost wins.
+
+    Ending: the busters win if they catch or trap the ghost. The ghost wins if no buster can move,
+    or when the last round is over. `state.ending` says which.
     """
 
     busters: int = option(5, "how many hunt the ghost", 1, MOST_BUSTERS)
@@ -59,19 +69,19 @@ class Ghostbusters(Env[State]):
     reveal_rounds: tuple[int, ...] = option(
         (3, 8, 13, 18, 24), "its moves that are shown", 1, MOST_ROUNDS
     )
-    ghost_tokens: tuple[int, ...] = _ghost_tokens(4, 3, 3, 2)
+    ghost_tokens: tuple[int, ...] = _ghost_tokens_option(4, 3, 3, 2)
     buster_tokens: tuple[int, ...] = option(
-        (10, 8, 4), "each buster's walk, sewage and tunnel tokens", 0, MOST
+        (10, 8, 4), "each buster's walk, sewage and tunnel tokens", 0, MOST_TOKENS
     )
-    double_moves: int = _double_moves(0)
+    double_moves: int = _double_moves_option(0)
     board: Board = map_option("the file of your own board")
 
     name = "ghostbusters"
     sides = ("ghost", "busters")
     encodings = {
         "moves": Encoding(
-            lambda env, view: features.survey(env.rules, env._one_view(view)),
-            lambda env, surveyed, action: features.describe(env.board, surveyed, action),
+            lambda env, view: moves.shared_features(env.rules, env._one_view(view)),
+            lambda env, shared, action: moves.move_features(env.board, shared, action),
             fusable=True,
             bounds=lambda env, side: bounds.moves(env.rules, side),
         ),
@@ -98,15 +108,24 @@ class Ghostbusters(Env[State]):
             if len(getattr(self, name)) != len(kinds):
                 raise ValueError(f"{name} needs {len(kinds)} counts, for {', '.join(kinds)}")
         for kind, own, each in zip(KINDS, self.ghost_tokens, self.buster_tokens, strict=False):
-            if (total := own + self.busters * each) > MOST:
-                raise ValueError(f"there are {total} {kind} tokens in all, and the most is {MOST}")
-        check_playable(self.rules)
+            if (total := own + self.busters * each) > MOST_TOKENS:
+                raise ValueError(
+                    f"there are {total} {kind} tokens in all, and the most is {MOST_TOKENS}"
+                )
+        starts.check_playable(self.board, self.busters, self.ghost_tokens, self.buster_tokens)
 
     @cached_property
     def rules(self) -> Rules:
-        """The rules, without the busters' knowledge."""
-        counts = self.ghost_tokens, self.buster_tokens, self.double_moves
-        return Rules(self.board, self.busters, self.rounds, self.reveal_rounds, *counts)
+        """The rules under this env's options, which do not check their arguments."""
+        return Rules(
+            board=self.board,
+            busters=self.busters,
+            rounds=self.rounds,
+            reveal_rounds=self.reveal_rounds,
+            ghost_tokens=self.ghost_tokens,
+            buster_tokens=self.buster_tokens,
+            double_moves=self.double_moves,
+        )
 
     @property
     def pass_action(self) -> int:
@@ -126,16 +145,20 @@ class Ghostbusters(Env[State]):
 
     @property
     def turns_in_a_row(self) -> tuple[int, int]:
-        return 3 if self.double_moves else 1, self.busters
+        ghosts_turns = 3 if self.double_moves else 1  # a card, and then two moves
+        return ghosts_turns, self.busters
 
     @jax.jit
     def reset(self, key: PRNGKey) -> State:
-        return varying(self._begin(deal(self.rules, randomness.bits(key))))
+        stations = starts.deal(self.board, self.busters, self.ghost_tokens, randomness.bits(key))
+        return varying(self._begin(stations))
 
     def start_at(self, stations: ArrayLike | list[int] | tuple[int, ...]) -> State:
-        """A new game with the ghost and the busters on these stations, in that order.
+        """Return the first state of a game whose players begin on given stations.
 
-        If the ghost is on no start station, the busters must reckon with every station.
+        Args:
+            stations: int[1 + busters], all different, with the ghost's first. If that is no start
+                station, the busters must consider every station possible.
         """
         players, last = 1 + self.rules.busters, self.board.stations
         array = jnp.asarray(stations)
@@ -152,25 +175,26 @@ class Ghostbusters(Env[State]):
 
     @jax.jit
     def _begin(self, stations: jax.Array) -> State:
+        """Return the first state for int32[players] stations, which are not checked."""
         state = State(
             stations=stations,
-            stocks=self.rules.first_stocks(),
+            stocks=self.rules.initial_stocks(),
             player=jnp.int32(GHOST),
             round=jnp.int32(1),
             ending=jnp.int32(Ending.NONE),
-            possible=knowledge.at_start(self.board, stations),
+            possible=knowledge.possible_at_start(self.board, stations),
             last_seen=jnp.int32(UNKNOWN),
             last_token=jnp.int32(NO_TOKEN),
         )
         if self.double_moves:
             state = state._replace(cards=jnp.int32(self.double_moves), halves=jnp.int32(0))
-        return self.rules.judge_ghost(state)
+        return self.rules.end_if_ghost_trapped(state)
 
     @jax.jit
     def step(self, state: State, action: jax.Array, key: PRNGKey) -> tuple[State, TimeStep]:
         check_fields(self.name, state, State._fields)
         live = ~self.done(self._one_game(state))
-        after = update_where(live, self._turn, state, as_action(action, ()))
+        after = update_where(live, self._play_or_foul, state, as_action(action, ()))
         ghost_reward = jnp.where(live, jnp.sign(after.ending), 0)
         return after, TimeStep(
             reward=jnp.stack([ghost_reward, -ghost_reward]).astype(jnp.float32),
@@ -179,44 +203,42 @@ class Ghostbusters(Env[State]):
             illegal=live & (abs(after.ending) == Ending.BUSTERS_FOULED),
         )
 
-    def _turn(self, state: State, action: jax.Array) -> State:
-        (moves, may_double), extra = self.rules.options(state), action - self.pass_action
-        legal = bitset.contains(moves, action) | bitset.is_empty(moves) & (extra == 0)
-        legal |= may_double & (extra == 1)
-        foul = jnp.where(
-            state.player == GHOST, int(Ending.GHOST_FOULED), int(Ending.BUSTERS_FOULED)
-        )
-        return when(
-            legal,
-            partial(knowledge.play, self.rules),
-            state._replace(ending=jnp.where(legal, state.ending, foul)),
-            action,
-        )
+    def _play_or_foul(self, state: State, action: jax.Array) -> State:
+        """Play an action if it is legal, and otherwise end the game with a loss for its side."""
+        legal = self.rules.legal_actions(state)
+        past_moves = action - self.pass_action  # 0 for the pass, and 1 for a double-move card
+        is_move = bitset.contains(legal.moves, action)
+        is_forced_pass = bitset.is_empty(legal.moves) & (past_moves == 0)
+        is_legal = is_move | is_forced_pass | (legal.may_double & (past_moves == 1))
+        is_ghost = state.player == GHOST
+        foul = jnp.where(is_ghost, int(Ending.GHOST_FOULED), int(Ending.BUSTERS_FOULED))
+        state = state._replace(ending=jnp.where(is_legal, state.ending, foul))
+        return when(is_legal, partial(knowledge.play, self.rules), state, action)
 
     @jax.jit
     def legal_actions(self, state: State | View[State]) -> jax.Array:
         game = self._one_game(state)
         turn = self.to_move(game)
         on_turn = turn[self.side_index(state.side)] if isinstance(state, View) else turn.any()
-        moves, may_double = self.rules.options(game)
-        return self.rules.mask(jnp.where(on_turn, moves, 0), on_turn & may_double)
+        legal = self.rules.legal_actions(game)
+        return self.rules.mask(jnp.where(on_turn, legal.moves, 0), on_turn & legal.may_double)
 
     def done(self, state: State | View[State]) -> jax.Array:
-        return self._games(state).ending != Ending.NONE
+        return self._checked_state(state).ending != Ending.NONE
 
     def score(self, state: State | View[State]) -> jax.Array:
-        return (self._games(state).ending > 0).astype(jnp.int32)
+        return (self._checked_state(state).ending > 0).astype(jnp.int32)
 
     def to_move(self, state: State | View[State]) -> jax.Array:
         is_ghosts_turn = self._one_game(state).player == GHOST
         return ~self.done(state) & (is_ghosts_turn == np.array([True, False]))
 
     def action_spec(self, side: str) -> ActionSpec:
-        self.side_index(side)
-        return ActionSpec((), self.rules.actions)
+        self.side_index(side)  # refuses an unknown side
+        return ActionSpec((), self.rules.action_count)
 
     def join(self, action0: jax.Array, action1: jax.Array) -> jax.Array:
-        """Off its turn, a side's only legal part is the pass; the other part then counts."""
+        """Return the action of the side that is to move. The other side must give the pass."""
         action0, action1 = as_action(action0, ()), as_action(action1, ())
         return jnp.where(action0 == self.pass_action, action1, action0)
 
@@ -227,11 +249,11 @@ class Ghostbusters(Env[State]):
         return self.busters if self.side_index(side) else 1
 
     def member(self, view: View[State]) -> jax.Array:
-        return jnp.clip(self._games(view).player - 1, 0, self.members(view.side) - 1)
+        return jnp.clip(self._checked_state(view).player - 1, 0, self.members(view.side) - 1)
 
     def view(self, state: State, side: str) -> View[State]:
         check_fields(self.name, state, State._fields)
-        state = self._games(state)
+        state = self._checked_state(state)
         if one_of("side", side, self.sides) == "ghost":
             return View(side, state)
         is_buster = np.arange(1 + self.rules.busters) != GHOST
@@ -239,28 +261,28 @@ class Ghostbusters(Env[State]):
 
     @jax.jit
     def sample_state(self, view: View[State], key: PRNGKey) -> State:
-        """For the busters, the ghost is put on one of the possible stations, uniformly."""
+        """Return a state with this view. A hidden ghost is put on a possible station, uniformly."""
         state = self._one_view(view).known
         if view.side == "ghost":
             return state
 
-        def placed(state: State, station: jax.Array) -> State:
+        def with_ghost_on(state: State, station: jax.Array) -> State:
             is_ghost = np.arange(1 + self.busters) == GHOST
             return state._replace(stations=jnp.where(is_ghost, station, state.stations))
 
-        def as_judged(possible: jax.Array, state: State) -> jax.Array:
-            """Whether the game has ended shows whether the ghost could move on its turn."""
-
+        def agreeing_with_ending(possible: jax.Array, state: State) -> jax.Array:
             def is_trapped(station: jax.Array) -> jax.Array:
-                on_turn = placed(state, station)._replace(player=jnp.int32(GHOST))
-                return bitset.is_empty(self.rules.options(on_turn)[0])
+                on_turn = with_ghost_on(state, station)._replace(player=jnp.int32(GHOST))
+                return bitset.is_empty(self.rules.legal_actions(on_turn).moves)
 
             trapped = jax.vmap(is_trapped)(jnp.arange(self.board.stations + 1, dtype=jnp.int32))
             return possible & bitset.from_mask(trapped == self.done(state))
 
-        judged = self.to_move(state)[0] | (state.ending == Ending.GHOST_TRAPPED)
-        possible = when(judged, as_judged, state.possible, state)
-        return placed(state, bitset.choose(randomness.bits(key), possible, self.board.stations + 1))
+        # When the ghost's turn comes, the busters learn whether it is trapped: the game ends if so.
+        ghosts_turn_came = self.to_move(state)[0] | (state.ending == Ending.GHOST_TRAPPED)
+        possible = when(ghosts_turn_came, agreeing_with_ending, state.possible, state)
+        station = bitset.choose(randomness.bits(key), possible, self.board.stations + 1)
+        return with_ghost_on(state, station)
 
     def search_class(self, side: str) -> type:
         from jaxgames.ghostbusters.agents.search import BustersSearch, GhostSearch
@@ -268,41 +290,50 @@ class Ghostbusters(Env[State]):
         return BustersSearch if self.side_index(side) else GhostSearch
 
     @property
-    def terrain(self) -> Any:
+    def terrain(self) -> tuple[Passage, ...]:
         return self.board.passages.passages
 
     def weights_need(self) -> str:
         return london.weights_need(self.board.passages)
 
-    def weights_mismatch(self, need: str, options: Mapping[str, Any]) -> str:
+    def weights_mismatch(self, need: str, options: Options) -> str:
         return london.weights_mismatch(self.board.passages, need, options.get("board"))
 
     @classmethod
-    def upgrade_options(cls, stored: Mapping[str, Any]) -> dict[str, Any]:
+    def upgrade_options(cls, stored: Options) -> dict[str, object]:
         return {**stored, "board": london.upgrade_stored_board(stored.get("board"))}
 
-    def opening(self, state: State) -> Any:
+    def opening(self, state: State) -> Opening:
         return {"stations": state.stations.tolist()}
 
-    def from_opening(self, opening: Any) -> State:
+    def from_opening(self, opening: Opening) -> State:
         return self.start_at(opening["stations"])
 
-    def frame(self, known: State, analysis: Any) -> "Image":
+    def frame(self, known: State, analysis: Analysis | None) -> "Image":
         from jaxgames.ghostbusters.render import frame
 
         return frame(self.rules, known, analysis)
 
     def positions(self, state: State | View[State]) -> jax.Array:
-        """int32[6]: the stations, the ghost's first. The busters' view has 0 there."""
-        return self._games(state).stations
+        """Return int32[..., players]: everyone's station, the ghost's first, or 0 if hidden."""
+        return self._checked_state(state).stations
 
     def possible_stations(self, state: State | View[State]) -> jax.Array:
-        """bool[199], station 1 first: where the ghost can be, given what the busters have seen."""
-        return bitset.unpack(self._games(state).possible, self.board.stations + 1)[..., 1:]
+        """Return bool[..., stations], station 1 first: where the busters think the ghost may be."""
+        return bitset.unpack(self._checked_state(state).possible, self.board.stations + 1)[..., 1:]
 
     @jax.jit
     def encode_move(self, state: State | View[State], station: int, token: int) -> jax.Array:
-        """The mover's action that goes to `station` and pays `token`; -1 if there is none."""
+        """Return the action that takes the player to move to a station.
+
+        Args:
+            state: A state or a view of one game.
+            station: The destination's number.
+            token: The kind that pays: 0 walk, 1 sewage, 2 tunnel or 3 portal.
+
+        Returns:
+            int32[]: the action, legal or not, or -1 if the board has no such move.
+        """
         game = self._one_game(state)
         if jnp.ndim(station) or jnp.ndim(token):
             shapes = f"{jnp.shape(station)} and {jnp.shape(token)}"
@@ -315,20 +346,26 @@ class Ghostbusters(Env[State]):
 
     @jax.jit
     def decode_move(self, state: State | View[State], action: int) -> tuple[jax.Array, jax.Array]:
-        """The (station, token) of an action: (0, -1) if it is none.
+        """Return where an action takes the player to move, and what it pays.
 
-        A pass or a double-move card gives (own station, -1).
+        Args:
+            state: A state or a view of one game.
+            action: An integer, or an array of them.
+
+        Returns:
+            The station and the kind of token, as int32 with the shape of `action`. The pass and a
+            double-move card give the player's own station and -1. An unused number gives 0 and -1.
         """
         game = self._one_game(state)
         if not jnp.issubdtype(jnp.result_type(action), jnp.integer):
             raise ValueError(f"an action is an integer, got {jnp.result_type(action)}")
         origin = game.stations[game.player]
-        in_range = (action >= 0) & (action < self.rules.actions)
+        in_range = (action >= 0) & (action < self.rules.action_count)
         move = jnp.minimum(action, self.pass_action)
         station, token = self.board.destination[origin, move], self.board.token[origin, move]
         return jnp.where(in_range, station, UNKNOWN), jnp.where(in_range, token, NO_TOKEN)
 
-    def _games(self, state: State | View[State]) -> State:
+    def _checked_state(self, state: State | View[State]) -> State:
         """Return the state of one game or a batch, and refuse that of another game or variant."""
         game = known(state)
         check_fields(self.name, game, State._fields)
@@ -340,15 +377,15 @@ class Ghostbusters(Env[State]):
             )
         elif (players := game.stations.shape[-1]) != 1 + self.busters:
             source = f"with {players - 1} busters, not {self.busters}"
-        elif game.possible.shape[-1] != self.board.spread.array.shape[-1]:
+        elif game.possible.shape[-1] != self.board.station_words:
             source = "on another board"
         else:
             return game
         raise ValueError(f"this {self.name} env was given the state of a game {source}")
 
     def _one_game(self, state: State | View[State]) -> State:
-        """Return the state as `_games` does, and refuse a batch too."""
-        game = self._games(state)
+        """Return the state of one game of this env, and refuse a batch or anything else."""
+        game = self._checked_state(state)
         check_unbatched(game.player)
         return game
 
@@ -363,7 +400,7 @@ class Ghostbusters(Env[State]):
 class ScotlandYard(Ghostbusters):
     """The classic board game: the ghost has five portal tokens and two double moves."""
 
-    ghost_tokens: tuple[int, ...] = _ghost_tokens(4, 3, 3, 5)
-    double_moves: int = _double_moves(2)
+    ghost_tokens: tuple[int, ...] = _ghost_tokens_option(4, 3, 3, 5)
+    double_moves: int = _double_moves_option(2)
 
     name = "scotland_yard"

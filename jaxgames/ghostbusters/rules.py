@@ -1,12 +1,12 @@
-"""The rules of Ghostbusters: a state, who may move where, and what a move does.
+"""The rules of Ghostbusters: the state, who may move where, and what a move does.
 
-Players are numbered: 0 is the ghost, and the busters follow. A player may be given as a Python int,
-which compiles to less.
+Player 0 is the ghost, and the busters follow it from 1. A set of stations or of moves is a bit set
+(see `ops.bitset`). What the busters can deduce about the ghost is in `observations.knowledge`.
 """
 
 import enum
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,11 +20,12 @@ from jaxgames.ops.control import when
 
 GHOST = 0
 
-Player = jax.Array | int
+type Player = jax.Array | int
+"""A player's number. A Python int compiles to less code than a traced int32[] does."""
 
 
 class Ending(enum.IntEnum):
-    """Why a game is over. The ghost has won in the positive cases."""
+    """Why a game is over. It is positive if the ghost has won, and negative if the busters have."""
 
     GHOST_FOULED = -3
     GHOST_TRAPPED = -2
@@ -36,18 +37,22 @@ class Ending(enum.IntEnum):
 
 
 class State(NamedTuple):
-    """One game. Numbers are int32. `knowledge` keeps `possible`, `last_seen` and `last_token`."""
+    """The state of one game.
 
-    stations: jax.Array  # [players] the ghost first; 0 where a view hides it
-    stocks: jax.Array  # uint32[players] see `tokens`
-    player: jax.Array  # [] who is to move; in a finished game, who moved last
-    round: jax.Array  # [] from 1; each half of a double move counts as one
-    ending: jax.Array  # [] an `Ending`
+    The rules never read `possible`, `last_seen` or `last_token`, which `observations.knowledge`
+    keeps up to date. `cards` and `halves` are None in a game without double moves.
+    """
+
+    stations: jax.Array  # int32[players] where each stands; 0 where a view hides the ghost
+    stocks: jax.Array  # uint32[players] each one's tokens, packed as `board.tokens` describes
+    player: jax.Array  # int32[] who is to move; in a finished game, who moved last
+    round: jax.Array  # int32[] from 1; each half of a double move counts as one
+    ending: jax.Array  # int32[] an `Ending`
     possible: jax.Array  # uint32[words] the set of stations where the ghost may be
-    last_seen: jax.Array  # [] the ghost's station at its last reveal; 0 before the first
-    last_token: jax.Array  # [] the kind that the ghost last paid; -1 before its first move
-    cards: Any = None  # [] double moves that the ghost has left; None in a game without them
-    halves: Any = None  # [] moves left of the double move under way, or 0; None likewise
+    last_seen: jax.Array  # int32[] the ghost's station at its last reveal; 0 before the first
+    last_token: jax.Array  # int32[] the kind that the ghost last paid; -1 before its first move
+    cards: jax.Array | None = None  # int32[] the double-move cards that the ghost has left
+    halves: jax.Array | None = None  # int32[] the moves left of a double move: 2, 1 or 0
 
     @property
     def tokens(self) -> jax.Array:
@@ -55,9 +60,16 @@ class State(NamedTuple):
         return tokens.counts(self.stocks)
 
 
+class LegalActions(NamedTuple):
+    """What the player to move may do. It must pass if it has no move."""
+
+    moves: jax.Array  # uint32[words] the set of its legal moves
+    may_double: jax.Array  # bool[] whether it may spend a double-move card
+
+
 @dataclass(frozen=True)
 class Rules:
-    """The game as pure functions of one state."""
+    """The rules as pure functions of one state. The fields are the options of `Ghostbusters`."""
 
     board: Board
     busters: int
@@ -68,121 +80,133 @@ class Rules:
     double_moves: int
 
     @property
-    def actions(self) -> int:
-        """The moves, then the pass and, where there are any, the double-move card."""
+    def action_count(self) -> int:
+        """The number of actions: the moves, then the pass, then any double-move card."""
         return self.board.moves + 1 + bool(self.double_moves)
 
-    def first_stocks(self) -> jax.Array:
-        """What everyone begins with."""
+    def initial_stocks(self) -> jax.Array:
+        """Return uint32[players]: the tokens that each player begins with."""
         counts = [self.ghost_tokens] + [self.buster_tokens] * self.busters
         return jnp.array([tokens.stock_of(each) for each in counts])
 
-    def moves(self, state: State, player: Player) -> jax.Array:
-        """The set of a player's legal moves: those it can pay for, to stations with no buster."""
-        return self.moves_from(state, _own(state.stations, player), _own(state.stocks, player))
+    def is_reveal(self, round: jax.Array) -> jax.Array:
+        """Return bool[]: whether the ghost's station is shown after its move in this round."""
+        return (round == np.array(self.reveal_rounds, np.int32)).any()
 
-    def moves_from(self, state: State, station: jax.Array, stock: jax.Array) -> jax.Array:
-        """The same for any station and stock."""
+    def legal_moves(self, state: State, player: Player) -> jax.Array:
+        """Return the set of moves that a player can pay for and that lead to no buster."""
+        station, stock = _get(state.stations, player), _get(state.stocks, player)
+        return self._legal_moves_from(state, station, stock)
+
+    def _legal_moves_from(self, state: State, station: jax.Array, stock: jax.Array) -> jax.Array:
+        """Return the legal moves of someone on this station with this stock, or of a batch."""
         busters = (state.stations[buster] for buster in range(1, 1 + self.busters))
         blocked = bitset.union(self.board.leading_to[station, buster] for buster in busters)
         return self.board.payable[station, tokens.kinds_held(stock)] & ~blocked
 
-    def options(self, state: State) -> tuple[jax.Array, jax.Array]:
-        """The mover's set of legal moves, and whether it may spend a double-move card."""
-        moves = self.moves(state, state.player)
-        if not self.double_moves:
-            return moves, jnp.bool_(False)
+    def legal_actions(self, state: State) -> LegalActions:
+        """Return what the player to move may do. A double move needs both halves to be possible."""
+        moves = self.legal_moves(state, state.player)
+        if state.cards is None or state.halves is None:
+            return LegalActions(moves, jnp.bool_(False))
         has_card = (state.player == GHOST) & (state.cards > 0) & (state.round < self.rounds)
-        may_spend, begins = has_card & (state.halves == 0), state.halves == 2
-        firsts = when(may_spend | begins, self._first_halves, moves, state)
-        return jnp.where(begins, firsts, moves), may_spend & ~bitset.is_empty(firsts)
-
-    def _first_halves(self, moves: jax.Array, state: State) -> jax.Array:
-        """Those of the ghost's moves after which it can move again."""
-        origin = state.stations[GHOST]
-        stations, prices = self.board.destination[origin][:-1], self.board.price[origin][:-1]
-        seconds = self.moves_from(state, stations, state.stocks[GHOST] - prices)
-        return moves & bitset.from_mask(~bitset.is_empty(seconds))
-
-    def mask(self, moves: jax.Array, may_double: jax.Array) -> jax.Array:
-        """bool[actions] from what `options` gives."""
-        extras = jnp.stack([bitset.is_empty(moves), may_double])
-        return jnp.append(bitset.unpack(moves, self.board.moves), extras)[: self.actions]
-
-    def play(self, state: State, action: jax.Array) -> State:
-        """One legal action, and what follows from it."""
-        if not self.double_moves:
-            return self.take_turn(state, action)
-        spends, begins = action > self.board.moves, state.halves == 2
-        after = self.take_turn(state, jnp.minimum(action, self.board.moves))
-        return after._replace(
-            player=jnp.where(spends | begins, GHOST, after.player),
-            round=after.round + begins,
-            cards=state.cards - spends,
-            halves=jnp.where(spends, 2, jnp.maximum(state.halves - 1, 0)),
+        may_spend = has_card & (state.halves == 0)
+        is_first_half = state.halves == 2
+        first_halves = when(may_spend | is_first_half, self._first_halves, moves, state)
+        return LegalActions(
+            moves=jnp.where(is_first_half, first_halves, moves),
+            may_double=may_spend & ~bitset.is_empty(first_halves),
         )
 
-    def take_turn(self, state: State, action: jax.Array) -> State:
-        """A move or a forced pass."""
-        player, price = state.player, self.board.price[_own(state.stations, state.player), action]
+    def _first_halves(self, moves: jax.Array, state: State) -> jax.Array:
+        """Return those of the ghost's moves after which it could move again."""
+        origin = state.stations[GHOST]
+        destinations = self.board.destination[origin][:-1]  # without the pass
+        prices = self.board.price[origin][:-1]
+        second_halves = self._legal_moves_from(state, destinations, state.stocks[GHOST] - prices)
+        return moves & bitset.from_mask(~bitset.is_empty(second_halves))
+
+    def mask(self, moves: jax.Array, may_double: jax.Array) -> jax.Array:
+        """Return the bool[action_count] mask for the two fields of a `LegalActions`."""
+        pass_and_card = jnp.stack([bitset.is_empty(moves), may_double])
+        mask = jnp.append(bitset.unpack(moves, self.board.moves), pass_and_card)
+        return mask[: self.action_count]
+
+    def play(self, state: State, action: jax.Array) -> State:
+        """Return the state after one action, int32[], which must be legal."""
+        if state.cards is None or state.halves is None:
+            return self._take_turn(state, action)
+        spends_card = action > self.board.moves
+        is_first_half = state.halves == 2
+        after = self._take_turn(state, jnp.minimum(action, self.board.moves))  # a card as a pass
+        return after._replace(
+            player=jnp.where(spends_card | is_first_half, GHOST, after.player),
+            round=after.round + is_first_half,
+            cards=state.cards - spends_card,
+            halves=jnp.where(spends_card, 2, jnp.maximum(state.halves - 1, 0)),
+        )
+
+    def _take_turn(self, state: State, action: jax.Array) -> State:
+        """Play a move or a pass, end the game if it is decided, and give the turn to the next."""
+        player = state.player
+        price = self.board.price[_get(state.stations, player), action]
         state = self.move(state, player, action)
-        # With another token like the one that it paid, this buster at least can go back.
-        maybe_stuck = (player != GHOST) & ~tokens.holds(_own(state.stocks, player), price)
-        state = when(maybe_stuck, self.judge_busters, state)
-        state = self.hand_on(state, player)
+        # A buster that has another token like the one that it paid can go back, so is not stuck.
+        maybe_stuck = (player != GHOST) & ~tokens.holds(_get(state.stocks, player), price)
+        state = when(maybe_stuck, self.end_if_busters_stuck, state)
+        state = self.next_player(state, player)
         return when(player == self.busters, self.end_round, state)
 
     def move(self, state: State, player: Player, action: jax.Array) -> State:
-        """The player crosses a passage and pays. A buster pays the ghost, and may catch it."""
-        origin, is_buster = _own(state.stations, player), player != GHOST
-        destination, price = (
-            self.board.destination[origin, action],
-            self.board.price[origin, action],
-        )
-        stocks = _with_own(state.stocks, player, _own(state.stocks, player) - price)
+        """Move a player and take its token. A buster pays the ghost, and may catch it."""
+        origin = _get(state.stations, player)
+        is_buster = player != GHOST
+        destination = self.board.destination[origin, action]
+        price = self.board.price[origin, action]
+        stocks = _set(state.stocks, player, _get(state.stocks, player) - price)
         state = state._replace(
-            stations=_with_own(state.stations, player, destination),
-            stocks=_with_own(stocks, GHOST, stocks[GHOST] + price * is_buster),
+            stations=_set(state.stations, player, destination),
+            stocks=_set(stocks, GHOST, stocks[GHOST] + price * is_buster),
         )
-        return end_if(is_buster & (destination == state.stations[GHOST]), state, Ending.CAUGHT)
+        return _end_if(is_buster & (destination == state.stations[GHOST]), state, Ending.CAUGHT)
 
-    def hand_on(self, state: State, player: Player) -> State:
-        """Give the turn to the next player of this round, if there is one and the game goes on."""
+    def next_player(self, state: State, player: Player) -> State:
+        """Give the turn to whoever follows `player`, unless the round or the game is over."""
         goes_on = (state.ending == Ending.NONE) & (player < self.busters)
         return state._replace(player=jnp.where(goes_on, player + 1, state.player))
 
-    def judge_busters(self, state: State) -> State:
-        """The ghost wins if no buster can move."""
-        moves = self.moves_from(state, state.stations[1:], state.stocks[1:])
-        return end_if(bitset.is_empty(moves).all(), state, Ending.BUSTERS_STUCK)
+    def end_if_busters_stuck(self, state: State) -> State:
+        """End the game with a win for the ghost if no buster can move."""
+        moves = self._legal_moves_from(state, state.stations[1:], state.stocks[1:])
+        return _end_if(bitset.is_empty(moves).all(), state, Ending.BUSTERS_STUCK)
 
-    def judge_ghost(self, state: State) -> State:
-        """The ghost loses if its turn comes and it cannot move."""
-        return end_if(bitset.is_empty(self.moves(state, GHOST)), state, Ending.GHOST_TRAPPED)
+    def end_if_ghost_trapped(self, state: State) -> State:
+        """End the game with a win for the busters if the ghost cannot move."""
+        is_trapped = bitset.is_empty(self.legal_moves(state, GHOST))
+        return _end_if(is_trapped, state, Ending.GHOST_TRAPPED)
 
     def end_round(self, state: State) -> State:
-        """The ghost wins if that was the last round. Otherwise its turn comes."""
-        state = self.judge_ghost(end_if(state.round == self.rounds, state, Ending.ROUND_LIMIT))
+        """Begin the next round, unless that was the last one or the ghost is trapped."""
+        state = _end_if(state.round == self.rounds, state, Ending.ROUND_LIMIT)
+        state = self.end_if_ghost_trapped(state)
         live = state.ending == Ending.NONE
         return state._replace(player=jnp.where(live, GHOST, state.player), round=state.round + live)
 
-    def is_reveal(self, round: jax.Array) -> jax.Array:
-        """Whether the ghost's move of this round is shown."""
-        return (round == np.array(self.reveal_rounds, np.int32)).any()
 
-
-def end_if(condition: jax.Array, state: State, ending: Ending) -> State:
-    """End the game, unless something else already has."""
+def _end_if(condition: jax.Array, state: State, ending: Ending) -> State:
+    """End the game if the condition holds, unless it has already ended in another way."""
     ends = condition & (state.ending == Ending.NONE)
     return state._replace(ending=jnp.where(ends, int(ending), state.ending))
 
 
-def _own(values: jax.Array, player: Player) -> jax.Array:
+def _get(values: jax.Array, player: Player) -> jax.Array:
+    """Return `values[player]`. An unsigned index spares the code that wraps a negative one."""
     index = player if isinstance(player, int) else player.astype(jnp.uint32)
     return values[index]
 
 
-def _with_own(values: jax.Array, player: Player, own: jax.Array) -> jax.Array:
+def _set(values: jax.Array, player: Player, value: jax.Array) -> jax.Array:
+    """Return `values.at[player].set(value)` without a scatter, which XLA would not fuse."""
     if isinstance(player, int):
-        return lax.dynamic_update_index_in_dim(values, own, player, 0)
-    return jnp.where(np.arange(len(values)) == player, own, values)  # a scatter would not fuse
+        return lax.dynamic_update_index_in_dim(values, value, player, 0)
+    return jnp.where(np.arange(len(values)) == player, value, values)

@@ -24,6 +24,7 @@ function render({ model, el }) {
       }
     }
 
+    // The pass and the double-move card have no station, so they are buttons above the map.
     const placeless = moves.filter((move) => !move.station);
     offer(text, placeless);
     for (const station of new Set(moves.map((move) => move.station).filter(Boolean))) {

@@ -1,4 +1,4 @@
-"""Small text files as people type them or save them from a spreadsheet."""
+"""Reading the text files of mazes and boards, as people type them or spreadsheets save them."""
 
 import csv
 import os
@@ -16,35 +16,43 @@ _OTHER_FORMATS = {"[]": "JSON", "{}": "JSON", "<>": "XML"}  # by their first and
 
 
 class Sheet(NamedTuple):
-    """The lines of a file that are not empty, in lower case, by line number."""
+    """The lines of a file that hold something, in lower case."""
 
-    source: str
-    rows: dict[int, list[str]]  # each line's cells
-    lines: dict[int, str]  # each line as it stands
+    source: str  # what errors call the file
+    rows: dict[int, list[str]]  # the cells of each line, by its number from 1
+    lines: dict[int, str]  # the whole text of each line, by its number
 
     @contextmanager
     def line(self, number: int, could_be_title: bool = False) -> Iterator[None]:
-        """Name this line in any ValueError."""
+        """Put the file's name and a line's number in front of any ValueError raised in the block.
+
+        With `could_be_title`, the error also advises removing the line if it is a title.
+        """
         try:
             yield
         except ValueError as error:
-            advice = "; if this line is a title, remove it" * could_be_title
+            advice = "; if this line is a title, remove it" if could_be_title else ""
             raise ValueError(f"{self.source}, line {number}: {error}{advice}") from None
 
     def columns(self, number: int, delimiter: str) -> list[str]:
-        """Split a line as a table's row, in which a column may be empty or hold several cells."""
+        """Return a line's columns as CSV has them. One may be empty, or hold several cells."""
         try:
-            return next(
-                csv.reader([self.lines[number]], delimiter=delimiter, skipinitialspace=True)
-            )
+            reader = csv.reader([self.lines[number]], delimiter=delimiter, skipinitialspace=True)
+            return next(reader)
         except csv.Error as error:
             raise ValueError(f"{self.source}, line {number}: {error}") from None
 
 
 def read_sheet(given: object, kind: str, form: str) -> Sheet:
-    """Read a path, or a string of several lines. Spaces, commas and semicolons part the cells.
+    """Read a map's file, or raise a ValueError if it is too long or is not plain UTF-8 text.
 
-    Errors call the file a `kind`, and describe what it should hold as `form`.
+    Args:
+        given: The path of the file, or its text as a string of several lines.
+        kind: What errors call the map, such as "maze".
+        form: What the file should hold, for the error that refuses JSON or XML.
+
+    Returns:
+        The file's lines, split into cells by `cells_of`.
     """
     if not isinstance(given, str | os.PathLike):
         raise ValueError(f"a {kind} is given as the path of its file, got {given!r}")
@@ -73,5 +81,5 @@ def cells_of(text: str) -> list[str]:
 
 
 def has_several_numbers(cells: Sequence[str]) -> bool:
-    """Tell whether a line holds two numbers or more. Such a line is never taken for a title."""
+    """Return whether a line holds two numbers or more. Such a line is never taken for a title."""
     return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > 1

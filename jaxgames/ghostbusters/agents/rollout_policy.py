@@ -1,72 +1,102 @@
-"""How the searches imagine both sides to play: as scripted players, or now and then at random.
+"""How both sides move in a search's simulations: as the scripted players, or at times at random.
 
-The heuristics and the filter are those of Nijssen and Winands (2012).
+The heuristics and the move filtering are those of Nijssen and Winands (2012).
 """
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from jaxgames.ghostbusters.agents import scripted
-from jaxgames.ghostbusters.board.tokens import KINDS, NO_TOKEN, ORDINARY, SEWAGE, TUNNEL
-from jaxgames.ghostbusters.rules import GHOST, Rules, State
+from jaxgames.ghostbusters.board.tokens import ALL_KINDS, KINDS, NO_TOKEN, ORDINARY, SEWAGE, TUNNEL
+from jaxgames.ghostbusters.rules import GHOST, LegalActions, Rules, State
 from jaxgames.ops import bitset, randomness
 from jaxgames.ops.control import compute_once, when
 from jaxgames.ops.types import Bits
 
 
 @dataclass(frozen=True)
-class Policy:
+class RolloutPolicy:
     """An epsilon-greedy player for each side."""
 
     rules: Rules
-    epsilon: float
-    filtering: bool
+    epsilon: float  # the chance of a uniformly random move
+    filtering: bool  # whether the ghost keeps its portal tokens for where they hide something
 
-    def options(self, state: State) -> tuple[jax.Array, jax.Array]:
-        """`rules.options`, without portal tokens that would hide nothing, if other moves exist."""
-        rules, board, (moves, may_double) = self.rules, self.rules.board, self.rules.options(state)
+    def candidates(self, state: State) -> LegalActions:
+        """Return the legal actions that are worth considering for the player to move.
+
+        With `filtering`, a ghost that has other moves spends no portal token before the first
+        reveal, in a round with a reveal, or from a station with no sewage or tunnel passage.
+        """
+        rules, board = self.rules, self.rules.board
+        legal = rules.legal_actions(state)
         if not self.filtering:
-            return moves, may_double
-        station, degree = state.stations[GHOST], board.degree[state.stations[GHOST]]
-        unseen = state.round < min(rules.reveal_rounds, default=0)
-        wasted = unseen | rules.is_reveal(state.round) | (degree[SEWAGE] + degree[TUNNEL] == 0)
-        plain = moves & board.payable[station, ORDINARY]
-        filtered = (state.player == GHOST) & wasted & ~bitset.is_empty(plain)
-        return jnp.where(filtered, plain, moves), may_double
+            return legal
+        station = state.stations[GHOST]
+        degree = board.degree[station]
+        never_seen = state.round < min(rules.reveal_rounds, default=0)
+        only_walks = degree[SEWAGE] + degree[TUNNEL] == 0
+        portal_is_wasted = never_seen | rules.is_reveal(state.round) | only_walks
+        ordinary_moves = legal.moves & board.payable[station, ORDINARY]
+        filters = (state.player == GHOST) & portal_is_wasted & ~bitset.is_empty(ordinary_moves)
+        return legal._replace(moves=jnp.where(filters, ordinary_moves, legal.moves))
 
-    def ghosts_action(self, state: State, token: jax.Array | None, bits: Bits) -> jax.Array:
-        """The ghost's action. Given a kind of token other than `NO_TOKEN`, a move that pays it."""
-        board, (moves, may_double) = self.rules.board, self.options(state)
+    def ghost_action(self, state: State, token: jax.Array | None, bits: Bits) -> jax.Array:
+        """Return the move of `evade`, or a double-move card if that would end next to a buster.
+
+        Args:
+            state: A state in which the ghost is to move.
+            token: int32[], the kind that the move must pay. `NO_TOKEN` or None allows any action.
+            bits: The source of the random choices.
+
+        Returns:
+            int32[]: the action.
+        """
+        board = self.rules.board
+        moves, may_double = self.candidates(state)
         if token is not None:
-            kinds = jnp.where(token == NO_TOKEN, (1 << len(KINDS)) - 1, 1 << (token % len(KINDS)))
+            kinds = jnp.where(token == NO_TOKEN, ALL_KINDS, 1 << (token % len(KINDS)))
             moves &= board.payable[state.stations[GHOST], kinds]
             may_double &= token == NO_TOKEN
-        move = scripted.evade(self.rules, state, self._narrowed(moves, bits), bits)
-        cornered = may_double & (scripted.room(board, state, move) == 1)
-        return jnp.where(cornered, board.moves + 1, move)
+        move = scripted.evade(self.rules, state, self._explore(moves, bits), bits)
+        is_cornered = scripted.distance_to_nearest_buster(board, state, move) == 1
+        return jnp.where(may_double & is_cornered, board.moves + 1, move)
 
-    def busters_move(self, state: State, to_nearest: jax.Array | None, bits: Bits) -> jax.Array:
-        """That of `chase_nearest` if `to_nearest` holds, and otherwise that of `chase_total`."""
+    def buster_action(self, state: State, to_nearest: jax.Array | None, bits: Bits) -> jax.Array:
+        """Return the action of the buster that is to move.
 
-        def chase(distance: scripted.Distance, _: jax.Array, *args: Any) -> jax.Array:
-            return scripted.chase(self.rules, distance, *args)
+        Args:
+            state: A state in which a buster is to move.
+            to_nearest: bool[], True to play as `chase_nearest` and False as `chase_total`. None
+                means False, and leaves the other player out of the compiled program.
+            bits: The source of the random choices.
 
-        board, action = self.rules.board, jnp.int32(0)
-        args = state, self._narrowed(self.rules.moves(state, state.player), bits), bits
+        Returns:
+            int32[]: the action.
+        """
+
+        def chase(
+            distance: scripted.Distance, _: jax.Array, state: State, moves: jax.Array, bits: Bits
+        ) -> jax.Array:
+            return scripted.chase(self.rules, distance, state, moves, bits)
+
+        chase_nearest = partial(chase, self.rules.board.least_distance)
+        chase_total = partial(chase, self.rules.board.total_distance)
+        action = jnp.int32(0)  # a placeholder, which one of the two replaces
+        moves = self._explore(self.rules.legal_moves(state, state.player), bits)
         if to_nearest is None:
-            return chase(board.total_distance, action, *args)
-        action = when(to_nearest, partial(chase, board.least_distance), action, *args)
-        return when(~to_nearest, partial(chase, board.total_distance), action, *args)
+            return chase_total(action, state, moves, bits)
+        action = when(to_nearest, chase_nearest, action, state, moves, bits)
+        return when(~to_nearest, chase_total, action, state, moves, bits)
 
-    def _narrowed(self, moves: jax.Array, bits: Bits) -> jax.Array:
-        """With chance epsilon, just one of the moves."""
+    def _explore(self, moves: jax.Array, bits: Bits) -> jax.Array:
+        """Return a set of moves unchanged or, with chance `epsilon`, just a random one of them."""
 
-        def one(moves: jax.Array, bits: Bits) -> jax.Array:
+        def keep_one(moves: jax.Array, bits: Bits) -> jax.Array:
             chosen = bitset.choose(randomness.nth(bits, -2), moves, self.rules.board.moves)
             return moves & bitset.single(chosen, len(moves))
 
-        return when(randomness.happens(bits, self.epsilon), one, compute_once(moves), bits)
+        return when(randomness.happens(bits, self.epsilon), keep_one, compute_once(moves), bits)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from jaxgames.core.options import option
-from jaxgames.ghostbusters.agents.rollout_policy import Policy
-from jaxgames.ghostbusters.agents.simulator import BustersSimulator, GhostsSimulator
+from jaxgames.ghostbusters.agents.rollout_policy import RolloutPolicy
+from jaxgames.ghostbusters.agents.simulator import BustersSimulator, GhostSimulator
 from jaxgames.ghostbusters.env import Ghostbusters
 from jaxgames.search.agent import Search, depth_option, exploration_option, simulations_option
 
@@ -28,7 +28,7 @@ class GhostSearch(Search):
     env: Ghostbusters
     simulations: int = simulations_option(500)
     exploration: float = exploration_option(0.5)
-    depth: int = depth_option(10)  # the horizon and two cards
+    depth: int = depth_option(10)  # a move for each round of the horizon, and two cards
     horizon: int = _horizon_option(8)
     epsilon: float = _epsilon_option(0.1)
     nearest: float = _nearest_option(0.5)
@@ -38,13 +38,13 @@ class GhostSearch(Search):
     waves = 25
 
     @property
-    def policy(self) -> Policy:
-        """How the players are imagined to move."""
-        return Policy(self.env.rules, self.epsilon, self.filtering)
+    def policy(self) -> RolloutPolicy:
+        """How the players move in a simulation, wherever the tree does not decide."""
+        return RolloutPolicy(self.env.rules, self.epsilon, self.filtering)
 
     @property
-    def simulator(self) -> GhostsSimulator:
-        return GhostsSimulator(
+    def simulator(self) -> GhostSimulator:
+        return GhostSimulator(
             self.env, self.side, self.policy, self.horizon, self.random_rollouts, self.nearest
         )
 

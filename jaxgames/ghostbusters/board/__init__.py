@@ -1,1 +1,1 @@
-"""Boards: their text form, and the look-up tables that the rules and the agents read."""
+"""Boards: their text form, their look-up tables, their tokens and their start stations."""

@@ -9,7 +9,7 @@ from jaxgames.ghostbusters.board.text import Passage, Passages, read_passages
 from jaxgames.ghostbusters.board.tokens import KINDS, WALK
 
 DISPUTED = (13, 14, WALK)  # most editions of the board lack this passage
-_EXAMPLES = 3  # of the passages in which two boards differ
+_EXAMPLES = 3  # how many of the passages in which two boards differ an error names
 
 
 @functools.cache
@@ -19,12 +19,15 @@ def london() -> Passages:
 
 
 def is_london(board: Passages) -> bool:
-    """Tell whether a board has the passages of some edition of London."""
+    """Return whether a board has the passages of some edition of London."""
     return {*board.passages, DISPUTED} == set(london().passages)
 
 
 def with_londons_starts(board: Passages) -> Passages:
-    """Give London's start stations, and its places if need be, to an edition that names none."""
+    """Return an edition of London that names no start stations with ours, and any other as it is.
+
+    Such an edition also gets our places if it gives none.
+    """
     if board.starts or not is_london(board):
         return board
     return replace(board, starts=london().starts, places=board.places or london().places)
@@ -47,24 +50,27 @@ def weights_need(board: Passages) -> str:
 
 
 def weights_mismatch(board: Passages, need: str, trained_on: str | None) -> str:
-    """Say in words why weights do not fit `board`, or return "" if they do.
+    """Return why stored weights do not fit a board, or "" if they do.
 
-    `need` is the `weights_need` that was stored with them, and `trained_on` the text of their
-    board, or None for London.
+    Args:
+        board: The board that they are to play on.
+        need: The `weights_need` that was stored with them.
+        trained_on: The text of the board that they were trained on, or None for London.
     """
     theirs = london() if trained_on is None else read_passages(trained_on)
     if need in (weights_need(board), _checksum(board)) or (is_london(theirs) and is_london(board)):
         return ""
     ours, expected = set(board.passages), set(theirs.passages)
     differences = [
-        f"{verb} {_listed(sorted(passages))}"
+        f"{verb} {_name_some(sorted(passages))}"
         for verb, passages in (("lacks", expected - ours), ("adds", ours - expected))
         if passages
     ]
     name = "London" if is_london(theirs) else "another board"
+    difference = " and ".join(differences) or "is not the one that they name"
     return (
-        f"holds weights for {name}, of {_size(theirs)}; this board has {_size(board)}, and "
-        f"{' and '.join(differences) or 'is not the one that they name'}; train new ones"
+        f"holds weights for {name}, of {_describe_size(theirs)}; "
+        f"this board has {_describe_size(board)}, and {difference}; train new ones"
     )
 
 
@@ -72,11 +78,11 @@ def _checksum(board: Passages) -> str:
     return "board " + hashlib.sha256(repr(board.passages).encode()).hexdigest()[:12]
 
 
-def _size(board: Passages) -> str:
+def _describe_size(board: Passages) -> str:
     return f"{len(board.numbers)} stations and {len(board.passages)} passages"
 
 
-def _listed(passages: list[Passage]) -> str:
+def _name_some(passages: list[Passage]) -> str:
     examples = ", ".join(f"{a}-{b} {KINDS[kind]}" for a, b, kind in passages[:_EXAMPLES])
     if len(passages) > _EXAMPLES:
         return f"{len(passages)} passages ({examples}, ...)"

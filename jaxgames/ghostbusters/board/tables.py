@@ -1,14 +1,16 @@
-"""From a list of passages to the tables that the rules and the players read.
+"""The look-up tables of a board, worked out in NumPy from its list of passages.
 
 Stations are numbered as printed, from 1. Row 0 of each table stands for an unknown station, and
 a number that the board skips has a row like it: no move leads there or from there.
-An *action* numbers the moves out of a station: first those paid with an ordinary token, by
-destination and token, then those paid with a portal token. All sets are bit sets.
+
+An action numbers the moves out of a station: first those paid with an ordinary token, by
+destination and token, and then those paid with a portal token. The pass follows the last move.
+Sets of stations and of moves are bit sets (see `ops.bitset`); `tokens` explains sets of kinds.
 """
 
 import functools
+import os
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 import numpy as np
@@ -16,75 +18,98 @@ from numpy.typing import NDArray
 
 from jaxgames.ghostbusters.board.london import london, with_londons_starts
 from jaxgames.ghostbusters.board.text import MOST_PASSAGES, MOST_STATIONS, Passages, read_passages
-from jaxgames.ghostbusters.board.tokens import KINDS, NO_TOKEN, ORDINARY, PORTAL
+from jaxgames.ghostbusters.board.tokens import ALL_KINDS, KINDS, NO_TOKEN, ORDINARY, PORTAL
 from jaxgames.ops import bitset
 from jaxgames.ops.graph import UNREACHABLE, distances
 from jaxgames.ops.table import Table
 
-UNKNOWN = 0
-RINGS = 5
+UNKNOWN = 0  # in place of a station's number
+RADII = 5  # `Board.within` has the radii from 0 to 4
+NO_WAY = 255  # in place of a distance in `Board.distance_with`
 
 
 @dataclass(frozen=True, eq=False)
 class Board:
-    """A map of stations."""
+    """A map of stations, as the tables that the rules, the observations and the agents read."""
 
-    passages: Passages
-    stations: int  # the highest number
-    moves: int  # the most out of one station; this number is also the action that passes
-    buster_moves: int  # the most that need no portal token
+    passages: Passages  # the board as its file gives it
+    stations: int  # the highest number of a station
+    moves: int  # the most moves out of one station; this number is also the action that passes
+    buster_moves: int  # the most moves out of one station that need no portal token
 
-    starts: Table  # [n] the start stations
-    destination: Table  # [station, action] the station itself for a pass, 0 for an unused action
-    token: Table  # [station, action] the kind paid, or -1
-    price: Table  # [station, action] the same as a stock
-    payable: Table  # [station, kinds held] the set of actions that those kinds pay for
-    leading_to: Table  # [station, other] the set of actions that lead there
-    degree: Table  # [station, kind] its walk, sewage and tunnel passages
-    spread: Table  # [kind, place, byte] the set that a token leads to from eight stations of a set
-    travel: Table  # [kinds held, station, other] the least moves with those; 255 if there is no way
-    within: Table  # [station, kinds held, radius] the set of stations at most 0 to 4 moves away
-    distance: Table  # [station, other] the least moves without portal passages
-    distance_bits: Table  # [station, bit] the set of stations whose distance has that bit
+    starts: Table  # int[n] the start stations
+    destination: Table  # int[station, action] the station itself for the pass; 0 if unused
+    token: Table  # int[station, action] the kind that pays; -1 for the pass, or if unused
+    price: Table  # uint32[station, action] that token as a stock, or 0
+    payable: Table  # uint32[station, kinds, words] the set of moves that a set of kinds pays for
+    leading_to: Table  # uint32[station, other, words] the set of moves that lead to `other`
+    degree: Table  # int[station, 3] the numbers of its walk, sewage and tunnel passages
+    neighbours_by_byte: Table  # uint32[kind, byte, 256, words] see `neighbours`
+    distance_with: Table  # int[kinds, station, other] the least moves that a set of kinds needs
+    within: Table  # uint32[station, kinds, radius, words] the set at most `radius` moves away
+    distance: Table  # int[station, other] the least moves that use no portal passage
+    distance_bits: Table  # uint32[station, bit, words] the set whose `distance` has that bit
+
+    @property
+    def station_words(self) -> int:
+        """The length of the uint32 array that holds a set of stations."""
+        return self.within.array.shape[-1]
 
     def as_option(self) -> str | None:
-        """What `load_board` makes this board from, with no need of its file."""
+        """Return what `load_board` makes this board from: its text, or None for London."""
         return None if self.passages == london() else self.passages.as_text()
 
+    def neighbours(self, stations: jax.Array, token: jax.Array) -> jax.Array:
+        """Return the set of stations that one token of a kind leads to from any of a set.
+
+        Each byte of the set is one look-up, which handles eight stations at once.
+        """
+        parts = enumerate(bitset.to_bytes(stations, self.stations + 1))
+        return bitset.union(self.neighbours_by_byte[token, byte, part] for byte, part in parts)
+
     def total_distance(self, station: jax.Array, others: jax.Array) -> jax.Array:
-        """The sum of the distances from a station to those of a set."""
+        """Return int32[]: the sum of the distances from a station to those of a set."""
         return bitset.total(self.distance_bits[station], others)
 
     def least_distance(self, station: jax.Array, others: jax.Array) -> jax.Array:
-        """The distance from a station to the nearest of a set."""
+        """Return int32[]: the distance from a station to the nearest of a set."""
         return bitset.least(self.distance_bits[station], others)
 
 
-def load_board(given: Any = None) -> Board:
-    """The board of a file; by default the 199 stations of Scotland Yard's map."""
-    return _tables(london() if given is None else with_londons_starts(read_passages(given)))
+def load_board(given: str | os.PathLike[str] | None = None) -> Board:
+    """Return a board, or raise a ValueError that names the faulty line of its file.
+
+    Args:
+        given: The path of a file, or its text. None gives London, the map of Scotland Yard.
+    """
+    return _build(london() if given is None else with_londons_starts(read_passages(given)))
 
 
 @functools.cache
-def _tables(passages: Passages) -> Board:
-    a, b, kind = np.array(passages.passages).T
-    size = int(b.max()) + 1
+def _build(passages: Passages) -> Board:
+    """Work out the tables. Equal boards share one `Board`, and so their compiled programs."""
+    low, high, kind = np.array(passages.passages).T
+    size = int(high.max()) + 1
     leads = np.zeros((len(KINDS), size, size), bool)  # [token, from, to]
-    leads[kind, a, b] = leads[kind, b, a] = True
-    leads[PORTAL] = leads.any(axis=0)
+    leads[kind, low, high] = leads[kind, high, low] = True
+    leads[PORTAL] = leads.any(axis=0)  # a portal token pays for any passage
     _check(passages, leads)
 
     destination, token = _actions(leads)
-    held = np.arange(16)[:, None] >> np.arange(len(KINDS)) & 1 == 1  # [kinds held, kind]
     moves = destination.shape[1] - 1
-    pays = held[:, token[:, :moves]].swapaxes(0, 1) & (token[:, None, :moves] != NO_TOKEN)
-    arrives = destination[:, None, :moves] == np.arange(size)[:, None]
-    by_kinds = [_distances(leads[kinds].any(axis=0)) for kinds in held[: ORDINARY + 2]]
-    travel = np.stack(by_kinds + by_kinds[-1:] * ORDINARY)  # a portal token pays for anything
-    distance = np.where(
-        travel[ORDINARY] == UNREACHABLE, travel[ORDINARY].max() + 1, travel[ORDINARY]
-    )
-    travel = np.where(travel == UNREACHABLE, 255, travel.clip(max=255))
+    holds = np.arange(ALL_KINDS + 1)[:, None] >> np.arange(len(KINDS)) & 1 == 1  # [kinds, kind]
+    is_move = token[:, None, :moves] != NO_TOKEN
+    pays = holds[:, token[:, :moves]].swapaxes(0, 1) & is_move  # [station, kinds, move]
+    arrives = destination[:, None, :moves] == np.arange(size)[:, None]  # [station, other, move]
+
+    # All the sets of kinds with a portal token give the same distances, so only the first is done.
+    by_kinds = [_distances(leads[kinds].any(axis=0)) for kinds in holds[: ORDINARY + 2]]
+    distance_with = np.stack(by_kinds + by_kinds[-1:] * ORDINARY)
+    ordinary = distance_with[ORDINARY]
+    distance = np.where(ordinary == UNREACHABLE, ordinary.max() + 1, ordinary)
+    distance_with = np.where(distance_with == UNREACHABLE, NO_WAY, distance_with.clip(max=NO_WAY))
+    within = [bitset.pack(distance_with <= radius).swapaxes(0, 1) for radius in range(RADII)]
+
     return Board(
         passages=passages,
         stations=size - 1,
@@ -97,15 +122,16 @@ def _tables(passages: Passages) -> Board:
         payable=Table(bitset.pack(pays)),
         leading_to=Table(bitset.pack(arrives)),
         degree=Table(leads[:PORTAL].sum(axis=2).T),
-        spread=Table(_spread(bitset.pack(leads))),
-        travel=Table(travel),
-        within=Table(np.stack([bitset.pack(travel <= r).swapaxes(0, 1) for r in range(RINGS)], 2)),
+        neighbours_by_byte=Table(_unions_by_byte(bitset.pack(leads))),
+        distance_with=Table(distance_with),
+        within=Table(np.stack(within, axis=2)),
         distance=Table(distance),
         distance_bits=Table(bitset.pack_numbers(distance)),
     )
 
 
 def _check(passages: Passages, leads: NDArray[np.bool_]) -> None:
+    """Refuse a station that has no passage or too many, is cut off, or lacks a place."""
     degrees = np.bincount(np.array(passages.passages)[:, :2].ravel(), minlength=MOST_STATIONS + 1)
     for station in passages.lines:
         if not degrees[station]:
@@ -113,17 +139,17 @@ def _check(passages: Passages, leads: NDArray[np.bool_]) -> None:
         if degrees[station] > MOST_PASSAGES:
             raise passages.error(station, f"has more than {MOST_PASSAGES} passages")
     joined = _distances(leads[PORTAL]) != UNREACHABLE
-    mainland = int(joined.sum(axis=1).argmax())
+    in_largest_part = int(joined.sum(axis=1).argmax())
     placed = {station for station, _, _ in passages.places}
     for station in passages.lines:
-        if not joined[mainland, station]:
-            raise passages.error(station, f"is cut off from station {mainland}")
+        if not joined[in_largest_part, station]:
+            raise passages.error(station, f"is cut off from station {in_largest_part}")
         if placed and station not in placed:
             raise passages.error(station, "has no 'at' line; give all stations a place, or none")
 
 
 def _actions(leads: NDArray[np.bool_]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The destination and the token of each action, with a last column for the pass."""
+    """Return the destination and the token of each [station, action]. The pass comes last."""
     size, moves = leads.shape[1], leads.sum(axis=(0, 2)).max()
     destination, token = np.full((size, moves + 1), UNKNOWN), np.full((size, moves + 1), NO_TOKEN)
     destination[:, moves] = np.arange(size)
@@ -135,15 +161,20 @@ def _actions(leads: NDArray[np.bool_]) -> tuple[NDArray[np.int64], NDArray[np.in
 
 
 def _distances(joined: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Return the lengths of all shortest paths, given a graph's adjacency matrix."""
     neighbours = np.sort(np.where(joined, np.arange(len(joined)), -1), axis=1)[:, ::-1]
     neighbours = neighbours[:, : max(1, joined.sum(axis=1).max())]
     return distances(neighbours, range(len(joined))).astype(np.int64)
 
 
-def _spread(leads: NDArray[np.uint32]) -> NDArray[np.uint32]:
-    """[kind, place, byte, words]: unites the rows of the stations that the byte's bits name."""
-    kinds, size, words = leads.shape
-    in_eights = np.pad(leads, ((0, 0), (0, -size % 8), (0, 0))).reshape(kinds, -1, 8, 1, words)
+def _unions_by_byte(neighbours: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    """Return the neighbours of each of the 256 subsets of every eight stations.
+
+    `neighbours` is uint32[kind, station, words], and the result uint32[kind, byte, 256, words].
+    """
+    kinds, size, words = neighbours.shape
+    padded = np.pad(neighbours, ((0, 0), (0, -size % 8), (0, 0)))
+    in_eights = padded.reshape(kinds, -1, 8, 1, words)
     unions = np.zeros_like(in_eights[:, :, 0])
     for bit in range(8):
         unions = np.concatenate([unions, unions | in_eights[:, :, bit]], axis=2)

@@ -1,6 +1,11 @@
-"""The text form of a board, which docs/maps.md describes."""
+"""Reading and writing the text form of a board, which docs/maps.md describes.
+
+The reader accepts the files of other Scotland Yard programs and of spreadsheets. It skips titles
+and headers, but never a line that could be a mistyped passage.
+"""
 
 import math
+import os
 import re
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -13,6 +18,7 @@ from jaxgames.io.map_text import Sheet, cells_of, has_several_numbers, read_shee
 MOST_STATIONS = 512
 MOST_PASSAGES = 64  # of one station
 
+# The names of each kind of passage, in the order of `KINDS`.
 _NAMES = (
     "walk taxi cab",
     "sewage bus",
@@ -20,25 +26,26 @@ _NAMES = (
     "portal ferry boat ship water river black secret",
 )
 KIND_OF = {name: kind for kind, names in enumerate(_NAMES) for name in names.split()}
-_ALL_KINDS = KIND_OF | {name[0]: KIND_OF[name] for name in ("taxi", "bus", "underground", "ferry")}
+_INITIALS = {name[0]: KIND_OF[name] for name in ("taxi", "bus", "underground", "ferry")}
+_SPELLINGS = KIND_OF | _INITIALS
 
 _FORM = "two stations and a kind, as in '1 8 walk'"
 _JOINERS = re.compile(r"\||(?<!\d)(?<!\bn)[/+&](?!\d)")  # as in taxi|bus; not 1/2, n/a or 1e+20
 _KIND_HEADER = re.compile("kind|type|transport|mode|ticket")
 _KEYWORD = re.compile(r"start.*|at:?|s[tar]{3,5}s?:?")  # also with letters swapped, lost or doubled
 
-Passage = tuple[int, int, int]  # the lower station, the higher, and the kind
+type Passage = tuple[int, int, int]  # the lower station, the higher, and the kind
 
 
 @dataclass(frozen=True)
 class Passages:
     """A board as its file gives it. Two files of the same board are equal."""
 
-    passages: tuple[Passage, ...]
-    starts: tuple[int, ...]
-    places: tuple[tuple[int, float, float], ...]  # station, x, y
-    source: str = field(compare=False)
-    lines: dict[int, int] = field(compare=False)  # the first that names each station
+    passages: tuple[Passage, ...]  # sorted
+    starts: tuple[int, ...]  # the start stations; empty if players may begin anywhere
+    places: tuple[tuple[int, float, float], ...]  # each station, with its x and y in a picture
+    source: str = field(compare=False)  # what errors call the file
+    lines: dict[int, int] = field(compare=False)  # by station, the first line that names it
 
     @property
     def numbers(self) -> list[int]:
@@ -46,23 +53,23 @@ class Passages:
         return sorted({station for passage in self.passages for station in passage[:2]})
 
     def error(self, station: int, message: str) -> ValueError:
-        """An error that names a station and its line."""
+        """Return an error that names a station and its line, followed by `message`."""
         return ValueError(f"{self.source}, line {self.lines[station]}: station {station} {message}")
 
     def as_text(self) -> str:
-        """A clean file."""
+        """Return the text of a file that `read_passages` reads as this board."""
         lines = [f"{a} {b} {KINDS[kind]}" for a, b, kind in self.passages]
         lines += [f"start {station}" for station in self.starts]
         lines += [f"at {station} {x!r} {y!r}" for station, x, y in self.places]
         return "\n".join([*lines, ""])
 
 
-def read_passages(given: object) -> Passages:
-    """Read a board, or raise a ValueError that names the faulty line."""
+def read_passages(given: str | os.PathLike[str]) -> Passages:
+    """Read a board from a path or from its text, or raise a ValueError that names the bad line."""
     sheet = read_sheet(given, "board", f"a line for each passage, with {_FORM}")
     reader = _Reader()
     for number, row in _without_other_columns(sheet).items():
-        record = takewhile(lambda cell: cell != "#", row)  # #N/A is no note
+        record = takewhile(lambda cell: cell != "#", row)  # a lone # begins a note; #N/A does not
         cells = _JOINERS.sub(" ", " ".join(record)).split()
         could_be_title = not (reader.lines or _is_meant_as_record(cells))
         if cells and not (could_be_title and _is_title(cells)):
@@ -79,7 +86,7 @@ def read_passages(given: object) -> Passages:
 
 
 class _Counts(NamedTuple):
-    """The line on which some files announce their size."""
+    """The numbers of stations and passages that some files announce, and the line that does so."""
 
     line: int
     stations: int
@@ -88,32 +95,32 @@ class _Counts(NamedTuple):
 
 @dataclass
 class _Reader:
-    """What the lines so far have said."""
+    """What the lines of a file have said so far."""
 
     passages: set[Passage] = field(default_factory=set)
     starts: set[int] = field(default_factory=set)
     places: dict[int, tuple[float, float]] = field(default_factory=dict)
-    lines: dict[int, int] = field(default_factory=dict)  # the first that names each station
+    lines: dict[int, int] = field(default_factory=dict)  # by station, the first line to name it
     counts: _Counts | None = None
     listed: set[int] = field(default_factory=set)  # the stations that stand alone on a line
-    passage_lines: int = 0
+    passage_lines: int = 0  # more than the passages if each is listed both ways
 
     def read(self, line: int, cells: list[str]) -> None:
-        """Take in one record."""
+        """Add what one line says, or raise a ValueError if it makes no sense."""
 
-        def station(word: str) -> int:
-            self.lines.setdefault(number := _station(word), line)
+        def station(cell: str) -> int:
+            self.lines.setdefault(number := _parse_station(cell), line)
             return number
 
         match cells:
-            case ["start" | "starts" | "start:" | "starts:", *words] if words:
-                self.starts.update(map(station, words))
-            case ["at", word, x, y]:
-                place = _coordinate(x), _coordinate(y)
-                if self.places.setdefault(station(word), place) != place:
-                    raise ValueError(f"station {word} already has another place")
-            case [word] if _is_whole(word) and not self.passages:
-                self.listed.add(_station(word))
+            case ["start" | "starts" | "start:" | "starts:", *stations] if stations:
+                self.starts.update(map(station, stations))
+            case ["at", cell, x, y]:
+                place = _parse_coordinate(x), _parse_coordinate(y)
+                if self.places.setdefault(station(cell), place) != place:
+                    raise ValueError(f"station {cell} already has another place")
+            case [cell] if _is_whole(cell) and not self.passages:
+                self.listed.add(_parse_station(cell))
             case [a, b] if all(map(_is_whole, cells)) and not (self.passages or self.counts):
                 self.counts = _Counts(line, int(float(a)), int(float(b)))
             case _:
@@ -121,18 +128,15 @@ class _Reader:
                 low, high = sorted([station(first), station(second)])
                 if low == high:
                     raise ValueError(f"a passage cannot lead from station {low} to itself")
-                self.passages.update((low, high, _kind(kind)) for kind in kinds)
+                self.passages.update((low, high, _parse_kind(kind)) for kind in kinds)
                 self.passage_lines += 1
 
     def check_counts(self, counts: _Counts) -> None:
         """Refuse counts that are wrong, as those of a file that is cut short are."""
         stations = {station for passage in self.passages for station in passage[:2]}
-        stations_fit = counts.stations in (
-            len(stations),
-            max(stations),
-            len(stations | self.listed),
-        )
-        if not (stations_fit and counts.passages in (len(self.passages), self.passage_lines)):
+        station_counts = len(stations), max(stations), len(stations | self.listed)
+        passage_counts = len(self.passages), self.passage_lines
+        if counts.stations not in station_counts or counts.passages not in passage_counts:
             raise ValueError(
                 f"this line announces {counts.stations} stations and {counts.passages} passages, "
                 f"but the file has {len(stations)} and {len(self.passages)}; "
@@ -143,17 +147,18 @@ class _Reader:
 def _without_other_columns(sheet: Sheet) -> dict[int, list[str]]:
     """Return the rows, less any columns that a header shows to be an index or remarks."""
     rows = dict(sheet.rows)
-    numbered = [number for number, cells in rows.items() if _is_whole(cells[0])]
-    header = max((number for number in rows if number < min(numbered[:1], default=0)), default=0)
-    if not header:
+    data_lines = [number for number, cells in rows.items() if _is_whole(cells[0])]
+    above_data = [number for number in rows if data_lines and number < data_lines[0]]
+    if not above_data:
         return rows
+    header = above_data[-1]
     delimiter = max(",;\t", key=sheet.lines[header].count)
     names = [name.strip() for name in sheet.columns(header, delimiter)]
-    first = int(names[0] in ("", "id", "index"))
-    kinds = [column for column, name in enumerate(names) if _KIND_HEADER.search(name)]
-    if kinds == [first + 2]:
+    first = 1 if names[0] in ("", "id", "index") else 0  # the column of the first station
+    kind_columns = [column for column, name in enumerate(names) if _KIND_HEADER.search(name)]
+    if kind_columns == [first + 2]:
         end = first + 3 if any(names[first + 3 :]) else None  # unnamed columns may hold more kinds
-        for number in numbered:
+        for number in data_lines:
             if len(columns := sheet.columns(number, delimiter)) == len(names):
                 rows[number] = cells_of(" ".join(columns[first:end]))
     return rows
@@ -161,14 +166,14 @@ def _without_other_columns(sheet: Sheet) -> dict[int, list[str]]:
 
 def _stations_first(cells: list[str]) -> list[str]:
     """Return a passage's two stations and then its kinds, whatever the order of its columns."""
-    ordered = sorted(cells, key=_ALL_KINDS.__contains__)
-    if len(cells) < 3 or ordered[1] in _ALL_KINDS or sum(map(_is_whole, cells)) > 2:
+    ordered = sorted(cells, key=_SPELLINGS.__contains__)
+    if len(cells) < 3 or ordered[1] in _SPELLINGS or sum(map(_is_whole, cells)) > 2:
         raise ValueError(f"expected {_FORM}, or 'start' and stations, or 'at', a station, x and y")
     return ordered
 
 
 def _is_meant_as_record(cells: list[str]) -> bool:
-    """Tell whether a line is surely no title, however faulty it may be."""
+    """Return whether a line is surely no title, however faulty it may be."""
     has_number = any(cell[0].isdecimal() for cell in cells)
     has_letters = len(cells) == 3 and len(cells[0]) == len(cells[1]) == 1  # as in 'a b taxi'
     has_kind = (has_number or has_letters) and cells[-1] in KIND_OF
@@ -177,27 +182,27 @@ def _is_meant_as_record(cells: list[str]) -> bool:
 
 
 def _is_title(cells: list[str]) -> bool:
-    """Tell a title or a header from a line that could also be a passage with several typos."""
+    """Return whether a line is surely a title or a header, and no passage with several typos."""
     has_number = any(cell[0].isdecimal() for cell in cells)
     return not (cells[0][0].isdecimal() or (len(cells) == 3 and has_number))
 
 
-def _is_whole(word: str) -> bool:
-    """Tell whether a word is a whole number, also as a column of floats is saved: 8.0 or 8e+00."""
-    return bool(re.fullmatch(r"\d+(\.\d*)?(e\+\d+)?", word)) and float(word).is_integer()
+def _is_whole(cell: str) -> bool:
+    """Return whether a cell is a whole number, which may be written as 8, 8.0 or 8e+00."""
+    return bool(re.fullmatch(r"\d+(\.\d*)?(e\+\d+)?", cell)) and float(cell).is_integer()
 
 
-def _station(word: str) -> int:
-    if not (_is_whole(word) and 1 <= float(word) <= MOST_STATIONS):
-        raise ValueError(f"a station is a number from 1 to {MOST_STATIONS}, got {word!r}")
-    return int(float(word))
+def _parse_station(cell: str) -> int:
+    if not (_is_whole(cell) and 1 <= float(cell) <= MOST_STATIONS):
+        raise ValueError(f"a station is a number from 1 to {MOST_STATIONS}, got {cell!r}")
+    return int(float(cell))
 
 
-def _kind(word: str) -> int:
-    return _ALL_KINDS[word if word in _ALL_KINDS else one_of("kind of passage", word, KIND_OF)]
+def _parse_kind(cell: str) -> int:
+    return _SPELLINGS[cell if cell in _SPELLINGS else one_of("kind of passage", cell, KIND_OF)]
 
 
-def _coordinate(word: str) -> float:
-    if not math.isfinite(number := float(word)):
-        raise ValueError(f"a place needs finite numbers, got {word!r}")
+def _parse_coordinate(cell: str) -> float:
+    if not math.isfinite(number := float(cell)):
+        raise ValueError(f"a place needs finite numbers, got {cell!r}")
     return number

@@ -1,1 +1,1 @@
-"""The encodings that turn a view of Ghostbusters into a network's input."""
+"""What the sides of Ghostbusters know, and the encodings that turn it into a network's input."""

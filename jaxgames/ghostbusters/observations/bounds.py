@@ -1,22 +1,25 @@
-"""The range of each number in Ghostbusters' observations, in the order of their encodings."""
+"""The range of each number in Ghostbusters' observations, for the adapters' spaces.
+
+Each function mirrors the one of the same name in `moves` or `whole_state`, feature by feature.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jaxgames.core.encoding import Bounds, flags, joined, up_to
-from jaxgames.ghostbusters.board.tables import RINGS, Board
-from jaxgames.ghostbusters.board.tokens import KINDS, MOST, PORTAL
+from jaxgames.ghostbusters.board.tables import RADII, Board
+from jaxgames.ghostbusters.board.tokens import KINDS, MOST_TOKENS, PORTAL
+from jaxgames.ghostbusters.observations.moves import FAR, LAST_ROUNDS
+from jaxgames.ghostbusters.observations.whole_state import REVEALS_AHEAD
 from jaxgames.ghostbusters.rules import Rules
-
-_ROUNDS, _FAR = 24, 8  # as in `features`
 
 
 def moves(rules: Rules, side: str) -> Bounds:
-    """Return the bounds of `features.describe`."""
+    """Return the bounds of `moves.move_features` for one side."""
     board = rules.board
     common = joined(
-        _clock(),
-        _doubles(rules),
+        _round_features(),
+        _double_move_features(rules),
         up_to(np.array(rules.buster_tokens) / 6),
         up_to(1, PORTAL),  # the share of the busters that holds each kind
         _logs(board.stations),
@@ -27,44 +30,44 @@ def moves(rules: Rules, side: str) -> Bounds:
         up_to(board.degree.array.max(axis=0) / 5),
         up_to((_diameter(board) + 1) / 4),
         common,
-        _of_a_flight(rules) if side == "ghost" else _of_a_chase(rules),
-        flags(_ROUNDS + board.stations + 1),
+        _ghost_move_features(rules) if side == "ghost" else _buster_move_features(rules),
+        flags(LAST_ROUNDS + board.stations + 1),
     )
 
 
 def vector(rules: Rules) -> Bounds:
-    """Return the bounds of `observations.vector`."""
+    """Return the bounds of `whole_state.vector`."""
     players = 1 + rules.busters
     return joined(
         flags((players + 2) * rules.board.stations + len(KINDS)),
         up_to(_most_ghost_tokens(rules) / 10),
         up_to(np.append(rules.buster_tokens, 0) / 10, rules.busters),
         flags(players),
-        _clock(),
-        *([_doubles(rules)] if rules.double_moves else []),
+        _round_features(),
+        *([_double_move_features(rules)] if rules.double_moves else []),
     )
 
 
 def report(rules: Rules) -> Bounds:
-    """Return the bounds of `observations.report`."""
+    """Return the bounds of `whole_state.report`."""
     return joined(
         up_to(_most_ghost_tokens(rules) / 10),
         up_to(np.array(rules.buster_tokens) / 10, rules.busters),
         up_to(1, 2),  # the counters
-        *([_doubles(rules)] if rules.double_moves else []),
+        *([_double_move_features(rules)] if rules.double_moves else []),
         flags((1 + rules.busters) * rules.board.stations),
     )
 
 
-def _of_a_flight(rules: Rules) -> Bounds:
+def _ghost_move_features(rules: Rules) -> Bounds:
     board, reach = rules.board, _reach(rules.board)
     return joined(
         flags(),  # a double-move card
         up_to(1, len(KINDS)),
-        up_to([_FAR / 3, *np.array(rules.buster_tokens) / 6], 3),  # the nearest busters
-        up_to(_FAR / 4),
+        up_to([FAR / 3, *np.array(rules.buster_tokens) / 6], 3),  # the nearest busters
+        up_to(FAR / 4),
         flags(),
-        up_to(rules.busters / 2, RINGS - 1),
+        up_to(rules.busters / 2, RADII - 1),
         up_to(reach[1] / 4, 2),
         _logs(reach[2], 3),
         _logs(reach[3], 2),
@@ -74,30 +77,31 @@ def _of_a_flight(rules: Rules) -> Bounds:
     )
 
 
-def _of_a_chase(rules: Rules) -> Bounds:
+def _buster_move_features(rules: Rules) -> Bounds:
+    other_buster = joined(_buster_features(rules.board, rules.buster_tokens), flags())
     return joined(
         _logs(rules.board.stations, 13),  # the refuges
         up_to(1, 14),  # shares of them
-        up_to(2, 2),  # the destination counts above the line, and not below it
-        _standing(rules.board, [MOST] * PORTAL),  # a move that it cannot pay for wraps round
-        *[joined(_standing(rules.board, rules.buster_tokens), flags())] * 4,
+        up_to(2, 2),  # the destination counts in the numerator, and not in the denominator
+        _buster_features(rules.board, [MOST_TOKENS] * PORTAL),  # paying a missing token wraps
+        *[other_buster] * 4,
     )
 
 
-def _standing(board: Board, tokens: ArrayLike) -> Bounds:
-    to_no_station = 2 ** board.distance_bits.array.shape[1] - 1
+def _buster_features(board: Board, tokens: ArrayLike) -> Bounds:
+    to_empty_set = 2 ** board.distance_bits.array.shape[1] - 1  # what `least_distance` gives
     return joined(
-        up_to([_diameter(board) / 3, to_no_station / 3]),
+        up_to([_diameter(board) / 3, to_empty_set / 3]),
         up_to(np.asarray(tokens) / 6),
         _logs(_reach(board)[1:3]),
     )
 
 
-def _clock() -> Bounds:
-    return joined(up_to(1), flags(5))
+def _round_features() -> Bounds:
+    return joined(up_to(1), flags(REVEALS_AHEAD))
 
 
-def _doubles(rules: Rules) -> Bounds:
+def _double_move_features(rules: Rules) -> Bounds:
     return joined(up_to(rules.double_moves / 2), flags(2))
 
 
@@ -107,6 +111,7 @@ def _most_ghost_tokens(rules: Rules) -> NDArray[np.int64]:
 
 
 def _diameter(board: Board) -> int:
+    """Return the greatest distance between two stations."""
     return int(board.distance.array.max())
 
 
@@ -116,4 +121,5 @@ def _reach(board: Board) -> NDArray[np.int64]:
 
 
 def _logs(most: ArrayLike, count: int = 1) -> Bounds:
+    """Return the bounds of `moves._log` for counts of at most `most`, `count` times over."""
     return up_to(np.log1p(np.asarray(most, float)) / 3, count)

@@ -1,4 +1,4 @@
-"""The observations of Ghostbusters that show a whole view, with stations one-hot."""
+"""The "vector" and "report" observations, which show a whole view with its stations one-hot."""
 
 import jax
 import jax.numpy as jnp
@@ -11,9 +11,11 @@ from jaxgames.ghostbusters.board.tokens import KINDS, PORTAL
 from jaxgames.ghostbusters.rules import GHOST, Rules, State
 from jaxgames.ops import bitset
 
+REVEALS_AHEAD = 5  # the rounds, from this one on, for which an observation flags a reveal
+
 
 def vector(rules: Rules, state: State) -> jax.Array:
-    """One float32 vector, each number scaled to about 0 to 1."""
+    """Return float32[features]: all that a side knows, with each number scaled to about 0 to 1."""
     stations = np.arange(1, rules.board.stations + 1)
     parts = [
         state.stations[:, None] == stations,
@@ -22,37 +24,43 @@ def vector(rules: Rules, state: State) -> jax.Array:
         state.last_token == np.arange(len(KINDS)),
         state.tokens / 10,
         state.player == np.arange(1 + rules.busters),
-        clock(rules, state),
+        round_features(rules, state),
     ]
-    return as_vector([*parts, doubles(state)] if rules.double_moves else parts)
+    if rules.double_moves:
+        parts.append(double_move_features(state))
+    return as_vector(parts)
 
 
 def report(rules: Rules, view: View[State]) -> Features:
-    """The report's 1,215 inputs. The busters get the last reveal for the ghost's station."""
+    """Return the inputs of the report's network, of which there are 1,215 by default.
+
+    They are the tokens, two counters, and each player's station. In place of the ghost's station,
+    the busters get the one where it was last seen.
+    """
     state, size, players = view.known, rules.board.stations, 1 + rules.busters
-    move = ((state.round - 1) * players + state.player) / (rules.rounds * players)
+    progress = ((state.round - 1) * players + state.player) / (rules.rounds * players)
     if view.side == "ghost":
-        station, counters = state.stations[GHOST], [state.round / rules.rounds, move]
+        ghost, counters = state.stations[GHOST], [state.round / rules.rounds, progress]
     else:
-        station, counters = state.last_seen, [move, state.player / rules.busters]
+        ghost, counters = state.last_seen, [progress, state.player / rules.busters]
     numbers = [state.tokens[GHOST] / 10, state.tokens[1:, :PORTAL] / 10, *counters]
-    stations = jnp.append(station, state.stations[1:])
-    places = stations - 1 + size * np.arange(players, dtype=np.int32)
-    return Features(
-        as_vector([*numbers, doubles(state)] if rules.double_moves else numbers),
-        jnp.where(stations == UNKNOWN, size * players, places),
-        size * players,
-    )
+    if rules.double_moves:
+        numbers.append(double_move_features(state))
+
+    stations = jnp.append(ghost, state.stations[1:])
+    width = size * players
+    ones = stations - 1 + size * np.arange(players, dtype=np.int32)
+    return Features(as_vector(numbers), jnp.where(stations == UNKNOWN, width, ones), width)
 
 
-def doubles(state: State) -> jax.Array:
-    """The ghost's double-move cards, and whether it is to make the first half or the second."""
-    if state.cards is None:
+def double_move_features(state: State) -> jax.Array:
+    """Return float32[3]: the cards left, and whether a first half or a second half is due."""
+    if state.cards is None or state.halves is None:
         return jnp.zeros(3, jnp.float32)
     return jnp.stack([state.cards / 2, state.halves == 2, state.halves == 1], dtype=jnp.float32)
 
 
-def clock(rules: Rules, state: State) -> jax.Array:
-    """The round, and whether the next reveal is in this round, the next, and so on."""
-    soon = [rules.is_reveal(state.round + wait) for wait in range(5)]
-    return jnp.stack([state.round / rules.rounds, *soon], dtype=jnp.float32)
+def round_features(rules: Rules, state: State) -> jax.Array:
+    """Return float32[6]: the round, and whether it and each of the next four has a reveal."""
+    reveals = [rules.is_reveal(state.round + wait) for wait in range(REVEALS_AHEAD)]
+    return jnp.stack([state.round / rules.rounds, *reveals], dtype=jnp.float32)

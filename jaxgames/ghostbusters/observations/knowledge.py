@@ -1,0 +1,73 @@
+"""What the busters can deduce about the ghost: the set of stations where it may be.
+
+A set of stations is a bit set, uint32[words], in which each station's number is its bit.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxgames.ghostbusters.board.tables import Board
+from jaxgames.ghostbusters.rules import GHOST, Ending, Rules, State
+from jaxgames.ops import bitset
+from jaxgames.ops.control import when
+
+
+def possible_at_start(board: Board, stations: jax.Array) -> jax.Array:
+    """Return the set of stations where the ghost may be when a game begins.
+
+    These are the start stations that hold no buster. If the ghost was put on no start station, they
+    are all the stations that hold no buster.
+
+    Args:
+        board: The game's board.
+        stations: int32[players], where everyone begins.
+    """
+    numbers = np.arange(board.stations + 1)
+    starts = jnp.asarray(bitset.pack(np.isin(numbers, board.starts.array)))
+    everywhere = bitset.pack(np.isin(numbers, board.passages.numbers))
+    possible = jnp.where(bitset.contains(starts, stations[GHOST]), starts, everywhere)
+    return possible & ~_busters_stations(stations, len(starts))
+
+
+def possible_after_hidden_move(board: Board, state: State, token: jax.Array) -> jax.Array:
+    """Return the set of stations where the ghost may be once it has paid a kind of token.
+
+    `token` is int32[...], and the result is uint32[..., words].
+    """
+    reached = board.neighbours(state.possible, token)
+    return reached & ~_busters_stations(state.stations, len(state.possible))
+
+
+def play(rules: Rules, before: State, action: jax.Array) -> State:
+    """Play a legal action as `rules.play` does, and update what the busters know."""
+    after = rules.play(before, action)
+    words = len(before.possible)
+
+    def see_ghosts_move(
+        state: State, origin: jax.Array, round: jax.Array, action: jax.Array
+    ) -> State:
+        token = rules.board.token[origin, action]
+        station = state.stations[GHOST]
+        is_shown = rules.is_reveal(round)
+        if_hidden = possible_after_hidden_move(rules.board, state, token)
+        return state._replace(
+            possible=jnp.where(is_shown, bitset.single(station, words), if_hidden),
+            last_seen=jnp.where(is_shown, station, state.last_seen),
+            last_token=token,
+        )
+
+    ghost_moved = (before.player == GHOST) & (action < rules.board.moves)
+    after = when(ghost_moved, see_ghosts_move, after, before.stations[GHOST], before.round, action)
+
+    # A buster's move rules out its new station, or catches the ghost there. After the ghost's move
+    # buster 1 stands in, which changes nothing and needs no branch.
+    buster = jnp.maximum(before.player, 1).astype(jnp.uint32)
+    visited = bitset.single(after.stations[buster], words)
+    caught = after.ending == Ending.CAUGHT
+    return after._replace(possible=jnp.where(caught, visited, after.possible & ~visited))
+
+
+def _busters_stations(stations: jax.Array, words: int) -> jax.Array:
+    """Return the set of stations that hold a buster, given the stations of all players."""
+    return bitset.union(bitset.single(station, words) for station in stations[1:])
