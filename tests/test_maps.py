@@ -8,7 +8,10 @@ import pytest
 
 import jaxgames
 from jaxgames.registry import agents_of
+from tests.ghostbusters.support import quick_compilation  # noqa: F401
 from tests.pacman.layouts import MAZES as ODD_MAZES
+
+pytestmark = pytest.mark.usefixtures("quick_compilation")
 
 KEY = jax.random.key(0)
 MAZE = """\
@@ -107,7 +110,7 @@ def test_a_note_may_follow_a_passage(tmp_path):
 
 
 def test_weights_for_another_board_are_refused(tmp_path):
-    with pytest.raises(ValueError, match=r"holds weights for board \w+, not for board"):
+    with pytest.raises(ValueError, match=r"holds weights for London, .* board has 12 stations"):
         jaxgames.agent(made(tmp_path, BOARD), "ghost", "dqn")
     ghost = jaxgames.agent(made(tmp_path, BOARD), "ghost", "evade")
     with pytest.raises(ValueError, match="made for another map"):

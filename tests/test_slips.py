@@ -7,6 +7,7 @@ import pytest
 
 import jaxgames
 from jaxgames.wrappers import EpisodeStatistics
+from tests.ghostbusters.support import quick_compilation  # noqa: F401
 from tests.helpers import keys, random_games
 
 KEY = jax.random.key(0)
@@ -86,6 +87,7 @@ def test_only_deals_that_leave_the_ghost_a_move_are_dealt_and_each_as_often():
     assert not np.isin((deals[:, 1:] - deals[:, :1]) % 6, (1, 5)).all(axis=1).any()
 
 
+@pytest.mark.usefixtures("quick_compilation")
 def test_returns_and_scores_agree_where_some_starts_would_trap_the_ghost():
     env = jaxgames.make("ghostbusters", ghost_tokens=(0, 0, 3, 0), rounds=2)
     states, steps = random_games(env, 64, env.max_steps)
@@ -96,7 +98,7 @@ def test_returns_and_scores_agree_where_some_starts_would_trap_the_ghost():
 @pytest.mark.parametrize("size", [1, 6, 27])
 def test_a_batch_is_refused_by_name(size):
     for env, calls in ((PACMAN, CALLS), (GHOSTBUSTERS, CALLS | BOARD_CALLS)):
-        batch = jax.vmap(env.reset)(keys(size))
+        batch = jax.tree.map(lambda leaf: np.stack([leaf] * size), env.reset(KEY))
         for call in calls.values():
             with pytest.raises(ValueError, match=rf"a batch of shape \({size},\); use jax.vmap"):
                 call(env, batch)

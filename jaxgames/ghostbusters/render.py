@@ -151,7 +151,7 @@ def _background(board: Board) -> Image:
         y = HEADER - 9
         for kind, name in enumerate(KINDS):
             x = 10 + 92 * kind
-            _paint_passage(pen, np.array([x, y]), np.array([x + 32, y]), kind)
+            _paint_passage(pen, np.array([x, y], float), np.array([x + 32, y], float), kind)
             pen.text(x + 38, y, name, 11, INK, "lm")
         pen.disc(386, y, 6, SHADE)
         pen.text(398, y, "the ghost may be here", 11, INK, "lm")

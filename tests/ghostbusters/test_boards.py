@@ -11,7 +11,10 @@ import jaxgames
 from jaxgames.ghostbusters.board.layout import layout
 from jaxgames.ghostbusters.board.london import upgrade_stored_board
 from jaxgames.ghostbusters.board.text import read_passages
+from tests.ghostbusters.support import quick_compilation  # noqa: F401
 from tests.helpers import DATA, keys, random_games
+
+pytestmark = pytest.mark.usefixtures("quick_compilation")
 
 MAPS = DATA / "maps"
 KEY = jax.random.key(0)
@@ -140,9 +143,9 @@ def test_a_ghost_off_the_starts_is_not_thought_to_be_in_a_gap():
 @pytest.mark.parametrize("places", ["", "".join(f"at {n} {n} {n * n % 7}\n" for n in GAPS)])
 def test_a_picture_has_a_place_for_each_station_and_none_for_a_gap(places):
     env = made((MAPS / "gaps.txt").read_text() + places)
-    spots, size = layout(env.board)
-    assert np.flatnonzero(((spots > 0) & (spots < size)).all(axis=1)).tolist() == GAPS
-    assert len(np.unique(spots[GAPS].round(), axis=0)) == len(GAPS)
+    centres, size = layout(env.board)
+    assert np.flatnonzero(((centres > 0) & (centres < size)).all(axis=1)).tolist() == GAPS
+    assert len(np.unique(centres[GAPS].round(), axis=0)) == len(GAPS)
     assert env.render(env.reset(KEY)).size == size
 
 
@@ -154,7 +157,7 @@ def test_londons_passages_alone_are_london():
 def test_london_without_13_14_has_our_starts_layout_and_agents_but_not_that_passage():
     env = jaxgames.make("ghostbusters", board=LATER_EDITION)
     assert np.array_equal(env.reset(KEY).stations, LONDON.reset(KEY).stations)
-    assert np.array_equal(layout(env.board)[0], layout(LONDON.board)[0])
+    assert np.array_equal(layout(env.board).centres, layout(LONDON.board).centres)
     assert env.encode_move(env.start_at([13, 26, 29, 34, 50, 53]), 14, WALK) == -1
     assert all(jaxgames.agent(env, side, "dqn").env == env for side in env.sides)
 
@@ -162,7 +165,7 @@ def test_london_without_13_14_has_our_starts_layout_and_agents_but_not_that_pass
 def test_starts_that_a_file_gives_for_london_stand():
     env = made(PASSAGES + "start 1 2 3")
     assert sorted(env.reset(KEY).stations.tolist()) == [1, 2, 3]
-    assert np.array_equal(layout(env.board)[0], layout(LONDON.board)[0])
+    assert np.array_equal(layout(env.board).centres, layout(LONDON.board).centres)
 
 
 def test_what_the_first_release_stored_of_london_keeps_its_meaning():

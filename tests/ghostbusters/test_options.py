@@ -9,6 +9,7 @@ import jaxgames
 from jaxgames.ghostbusters.board import tokens
 from jaxgames.ghostbusters.rules import Ending
 from jaxgames.registry import agents_of
+from tests.ghostbusters.support import SCRIPTED, quick_compilation, scripted  # noqa: F401
 from tests.helpers import random_games
 
 ENV = jaxgames.make("scotland_yard")
@@ -35,6 +36,7 @@ def test_the_classic_ghost_has_five_black_tickets_and_two_cards():
     assert not hasattr(jaxgames.make("ghostbusters"), "double_action")
 
 
+@pytest.mark.usefixtures("quick_compilation")
 def test_a_double_move_is_two_moves_with_no_buster_between():
     start = ENV.start_at(START)
     spent = play(start, "double")
@@ -78,6 +80,7 @@ def test_a_card_needs_room_and_tokens_for_both_halves():
     assert ENV.legal_actions(after)[ENV.encode_move(after, 14, SEWAGE)]
 
 
+@pytest.mark.usefixtures("quick_compilation")
 def test_the_ghost_is_always_on_a_possible_station():
     states, _ = random_games(ENV, 64, ENV.max_steps + 1)
     possible = np.asarray(ENV.possible_stations(states))
@@ -85,6 +88,7 @@ def test_the_ghost_is_always_on_a_possible_station():
     assert states.cards.min() == 0 and states.round.max() == 24
 
 
+@pytest.mark.usefixtures("quick_compilation")
 def test_the_counts_and_reveals_are_options():
     env = jaxgames.make(
         "ghostbusters", busters=2, buster_tokens=(3, 0, 0), reveal_rounds=[1], rounds=2
@@ -113,6 +117,10 @@ def test_bad_options_are_refused(options, message):
 @pytest.mark.parametrize("side", ENV.sides)
 def test_every_agent_plays_a_variant_and_beats_random_play(side):
     env, order = jaxgames.make("scotland_yard", busters=4), 1 if side == "ghost" else -1
+    other = env.sides[1 - env.side_index(side)]
     for name in agents_of(env, side).keys() - {"random"}:
-        wins = jaxgames.match(env, *[name, "random"][::order], games=100).mean
+        pair = name, "random"
+        if name in SCRIPTED[side]:
+            pair = scripted(env, side, name), scripted(env, other, "random")
+        wins = jaxgames.match(env, *pair[::order], games=100).mean
         assert (wins if side == "ghost" else 1 - wins) > 0.85, name

@@ -1,3 +1,5 @@
+"""The scripted players, against the games and win rates of a reference simulator."""
+
 import csv
 
 import jax
@@ -6,7 +8,7 @@ import pytest
 
 import jaxgames
 from jaxgames.ops import bitset
-from tests.ghostbusters.test_rules import GAMES, TOKENS
+from tests.ghostbusters.support import GAMES, TOKENS, scripted
 from tests.helpers import DATA, keys
 
 ENV = jaxgames.make("ghostbusters")
@@ -21,8 +23,8 @@ RATES = [
 @pytest.mark.parametrize("rate", RATES, ids=lambda rate: f"{rate['ghost']}-{rate['busters']}")
 def test_win_rates_are_the_reference_simulators(rate):
     games, known = 40_000, int(rate["ghost_wins"]) / int(rate["games"])
-    names = [rate[side].removesuffix("_pair") for side in ENV.sides]
-    result = jaxgames.match(ENV, *names, games=games, seed=1)
+    agents = [scripted(ENV, side, rate[side].removesuffix("_pair")) for side in ENV.sides]
+    result = jaxgames.match(ENV, *agents, games=games, seed=1)
     assert abs(result.mean - known) < 3.5 * (known * (1 - known) * (1 / games + 1 / 200_000)) ** 0.5
     assert abs(np.ceil(result.lengths / 6).mean() - float(rate["mean_rounds"])) < 0.12
 
@@ -49,7 +51,9 @@ def test_distances_to_a_set_are_those_of_the_table():
     members[:, 0], members[:, 77] = False, True
     stations, sets = np.arange(200), bitset.pack(members)
     table = board.distance.array.astype(int)
-    assert np.array_equal(board.total_distance(stations, sets), (table * members).sum(axis=1))
     assert np.array_equal(
-        board.least_distance(stations, sets), np.where(members, table, 99).min(axis=1)
+        jax.jit(board.total_distance)(stations, sets), (table * members).sum(axis=1)
+    )
+    assert np.array_equal(
+        jax.jit(board.least_distance)(stations, sets), np.where(members, table, 99).min(axis=1)
     )

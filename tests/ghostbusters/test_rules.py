@@ -1,5 +1,6 @@
+"""The rules of Ghostbusters, against recorded games and their own invariants."""
+
 import hashlib
-import json
 
 import jax
 import jax.numpy as jnp
@@ -11,13 +12,12 @@ from jaxgames.ghostbusters.agents.rollout import random_action, rollout
 from jaxgames.ghostbusters.board import tokens
 from jaxgames.ghostbusters.rules import Ending
 from jaxgames.ops import randomness
-from tests.helpers import DATA, keys, random_games, row
+from tests.ghostbusters.support import GAMES, TOKENS, quick_compilation  # noqa: F401
+from tests.helpers import keys, random_games, row
 
 ENV = jaxgames.make("ghostbusters")
 KEY = jax.random.key(0)
 STARTS = [13, 26, 29, 34, 50, 53, 91, 94, 103, 112, 117, 132, 138, 141, 155, 174, 197, 198]
-GAMES = list(map(json.loads, (DATA / "ghostbusters" / "games.jsonl").read_text().splitlines()))
-TOKENS = {"walk": 0, "sewage": 1, "tunnel": 2, "portal": 3, "pass": -1}
 
 
 def test_the_board_has_its_checksum():
@@ -62,6 +62,7 @@ def test_every_turn_of_the_recorded_games():
         )
 
 
+@pytest.mark.usefixtures("quick_compilation")
 def test_random_play_keeps_the_invariants():
     states, _ = random_games(ENV, 512, 144)
     possible = np.asarray(ENV.possible_stations(states))
@@ -119,29 +120,30 @@ def test_a_ghost_that_begins_surrounded_has_lost():
     assert ENV.done(state) and ENV.score(state) == 0
 
 
+@pytest.mark.usefixtures("quick_compilation")
 def test_a_rollout_ends_as_the_same_moves_do_turn_by_turn():
-    def turn_by_turn(state, word):
+    def turn_by_turn(state, bits):
         first_round = state.round
 
         def turn(state, _):
-            own_word = randomness.nth(word, (state.round - first_round) * 6 + state.player)
-            options = [random_action(ENV.rules, state, player, own_word) for player in range(6)]
+            turn_bits = randomness.nth(bits, (state.round - first_round) * 6 + state.player)
+            options = [random_action(ENV.rules, state, player, turn_bits) for player in range(6)]
             return ENV.step(state, jnp.array(options)[state.player], KEY)[0], None
 
         return jax.lax.scan(turn, state, length=144)[0]
 
     states = row(random_games(ENV, 512, 144)[0], (np.arange(512) % 30, np.arange(512)))
-    words = jax.random.bits(KEY, 512)
-    expected = jax.vmap(turn_by_turn)(states, words)
+    bits = jax.random.bits(KEY, 512)
+    expected = jax.jit(jax.vmap(turn_by_turn))(states, bits)
     for batch in (jax.vmap, lambda f: lambda *rows: jax.lax.map(lambda r: f(*r), rows)):
-        found = batch(lambda state, word: rollout(ENV.rules, state, word))(states, words)
+        found = jax.jit(batch(lambda state, bits: rollout(ENV.rules, state, bits)))(states, bits)
         assert np.array_equal(found.ending, expected.ending)
         assert np.array_equal(found.round, expected.round)
 
 
 def test_stocks_hold_every_count():
     counts = np.random.default_rng(0).choice([0, 1, 127, 128, 255], (2000, 4))
-    stocks = jnp.array([tokens.stock_of(each.tolist()) for each in counts])
+    stocks = jnp.asarray(np.array([tokens.stock_of(each.tolist()) for each in counts]))
     assert np.array_equal(tokens.counts(stocks), counts)
     assert np.array_equal(tokens.kinds_held(stocks), (counts > 0) @ [1, 2, 4, 8])
     assert np.array_equal(tokens.holds(stocks, tokens.stock_of([0, 0, 0, 1])), counts[:, 3] > 0)
