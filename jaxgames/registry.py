@@ -1,8 +1,8 @@
-"""Games and their agents, by name."""
+"""The games and their agents by name: the library's own, and those that a user registers."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from jaxgames.core.agent import Agent, RandomAgent
 from jaxgames.core.env import Env
@@ -17,7 +17,8 @@ from jaxgames.pacman.agents.search import PacmanSearch, TeamSearch
 from jaxgames.pacman.env import MsPacMan
 from jaxgames.search.agent import Search
 
-Factories = Mapping[str, Callable[..., Any]]  # by name; each takes the env, the side and options
+# What makes each agent, by its name. A factory is called as `factory(env, side, **options)`.
+type Factories = Mapping[str, Callable[..., object]]
 
 FOR_ANY_GAME: Factories = {"random": RandomAgent, "mcts": Search}
 
@@ -26,12 +27,13 @@ class Entry(NamedTuple):
     """What `register` was given for a game."""
 
     factory: Callable[..., Env]
-    agents: Mapping[str, Factories]
-    scripted: Mapping[str, Sequence[str]]
+    agents: Mapping[str, Factories]  # by side
+    scripted: Mapping[str, Sequence[str]]  # by side, the best first
 
 
 _GAMES: dict[str, Entry] = {}
-_CLASSES: dict[str, object] = {}  # of each game's env, once known
+# The class of each game's env. Until `make` has called it, the factory stands in for the class.
+_CLASSES: dict[str, object] = {}
 _OUR_GAMES: set[str] = set()
 
 
@@ -41,13 +43,16 @@ def register(
     agents: Mapping[str, Factories] | None = None,
     scripted: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
-    """Add a game. `factory(**options)` makes its env.
+    """Add a game, so that `make`, the adapters and the commands know it by name.
 
-    `agents` maps each side to its agents by name, each made as `agent(env, side, **options)`.
-    Every game also gets `random` and `mcts`, unless it brings its own.
-
-    `scripted` maps a side to the names of those that neither search nor learn, the best first. The
-    best is the default opponent. Without it, that is the parent game's best, or else `random`.
+    Args:
+        name: The game's name. It may not be that of one of the library's own games.
+        factory: Makes the env, as `factory(**options)`. The env's class will do.
+        agents: For each side, its agents by name, each made as `agent(env, side, **options)`.
+            Every game also gets `random` and `mcts`, unless it brings its own.
+        scripted: For each side, the names of the agents that neither search nor learn, the best
+            first. The best is the default opponent. Without it, that is the best of the game
+            that the env's class inherits from, or else `random`.
     """
     if name in _OUR_GAMES:
         raise ValueError(f"{name!r} is one of the library's own games; choose another name")
@@ -64,24 +69,32 @@ def users_games() -> dict[str, Entry]:
 
 
 def games() -> list[str]:
-    """The names that `make` knows."""
+    """Return the names of the games that `make` knows."""
     return list(_GAMES)
 
 
-def make(name: str, /, **options: Any) -> Env:
-    """The env of a game, with any options of its rules."""
+def make(name: str, /, **options: object) -> Env:
+    """Return the env of a game.
+
+    Args:
+        name: One of the names that `games` gives, such as "ms_pacman".
+        **options: Changes to the game's rules. The command `jaxgames agents` lists them.
+    """
     entry = _GAMES[one_of("game", name, _GAMES)]
     env = build(name, entry.factory, options=options)
     for side in (*entry.agents, *entry.scripted):
-        env.side_index(side)
+        env.side_index(side)  # refuses a side that `register` was given and the game lacks
     _CLASSES[name] = type(env)
     return env
 
 
 def agents_of(env: Env, side: str) -> Factories:
-    """Return a side's agents by name. On another map, `dqn` is there to say why it cannot play."""
+    """Return the factories of a side's agents by name, with those of the games it inherits from.
+
+    `dqn` is included even on a map that it cannot play, so that asking for it gives the reason.
+    """
     env.side_index(side)
-    found: dict[str, Callable[..., Any]] = {}
+    found: dict[str, Callable[..., object]] = {}
     for agents in (*(entry.agents.get(side, {}) for entry in _lineage(env)), FOR_ANY_GAME):
         found |= {name: agent for name, agent in agents.items() if name not in found}
     shipped = _shipped_weights(env, side).is_file()
@@ -89,7 +102,7 @@ def agents_of(env: Env, side: str) -> Factories:
 
 
 def playable(env: Env, side: str) -> Factories:
-    """Return the agents to list for a side: those that can play this game on this map."""
+    """Return those of `agents_of` that can play on this env's map, which are the ones to list."""
     agents = agents_of(env, side).items()
     return {name: agent for name, agent in agents if agent is not trained or _has_our_map(env)}
 
@@ -100,7 +113,9 @@ def scripted(env: Env, side: str) -> list[str]:
     If it was told nothing for a side, that side's agent classes with no `analyse` follow `random`.
     So they enter a default tournament, but none of them is ever taken for the best.
     """
-    agents, declared, undeclared = agents_of(env, side), list[str](), list[str]()
+    agents = agents_of(env, side)
+    declared: list[str] = []
+    undeclared: list[str] = []
     for entry in _lineage(env):
         if side in entry.scripted:
             declared += [one_of(f"scripted {side} agent", n, agents) for n in entry.scripted[side]]
@@ -120,6 +135,7 @@ def is_trained(env: Env) -> bool:
 
 def trained(env: Env, side: str) -> Agent:
     """The Q-network that comes with the library, trained by self-play."""
+    # The command `jaxgames agents` prints that docstring as the description of `dqn`.
     from jaxgames.learn import weights
 
     return weights.load(env, side, _shipped_weights(env, side))
@@ -136,6 +152,7 @@ def _shipped_weights(env: Env, side: str) -> Path:
 
 
 def _has_our_map(env: Env) -> bool:
+    """Return whether an env has the map that the shipped weights were trained on."""
     return make(env.name).weights_need() == env.weights_need()
 
 
@@ -161,7 +178,7 @@ register(
     },
     scripted={"pacman": ["cautious", "pill_eater", "nonreverse"], "ghosts": ["legacy"]},
 )
-_HUNTERS_AND_HUNTED: Mapping[str, Factories] = {
+_GHOSTBUSTERS_AGENTS: Mapping[str, Factories] = {
     "ghost": {
         "random": RandomAgent,
         "evade": ghostbusters.Evade,
@@ -176,7 +193,7 @@ _HUNTERS_AND_HUNTED: Mapping[str, Factories] = {
         "dqn": trained,
     },
 }
-_SCRIPTED = {"ghost": ["evade"], "busters": ["chase_total", "chase_nearest"]}
-register("ghostbusters", Ghostbusters, _HUNTERS_AND_HUNTED, _SCRIPTED)
-register("scotland_yard", ScotlandYard, _HUNTERS_AND_HUNTED, _SCRIPTED)
+_GHOSTBUSTERS_SCRIPTED = {"ghost": ["evade"], "busters": ["chase_total", "chase_nearest"]}
+register("ghostbusters", Ghostbusters, _GHOSTBUSTERS_AGENTS, _GHOSTBUSTERS_SCRIPTED)
+register("scotland_yard", ScotlandYard, _GHOSTBUSTERS_AGENTS, _GHOSTBUSTERS_SCRIPTED)
 _OUR_GAMES.update(_GAMES)

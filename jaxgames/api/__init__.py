@@ -1,1 +1,4 @@
-"""The calls that take agents by name. Flax and Pillow are imported when first needed."""
+"""The library's top-level calls, which take games and agents by name.
+
+Flax and Pillow are slow to import, so these modules import them only when a call needs them.
+"""

@@ -1,5 +1,10 @@
-"""Sizing and compiling the batches of a match, for one kind of device."""
+"""Sizing and compiling a batch.
 
+A match is played in stages, each with one size of batch on one kind of device. Most matches have a
+single stage; a later one plays out the few long games that an earlier one left.
+"""
+
+import math
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -7,61 +12,92 @@ import jax
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 
-from jaxgames.arena import batch as programs
+from jaxgames.arena import batch
 from jaxgames.arena.batch import Schedule
 from jaxgames.arena.game import Agents, begin
-from jaxgames.arena.placement import SECONDS_A_UNIT, Placement, effort_a_round
+from jaxgames.arena.placement import SECONDS_PER_EFFORT, Placement, effort_per_round
 from jaxgames.core.env import Env
 from jaxgames.ops.devices import GAMES, TooLargeError, bytes_in, memory_limit
 
-MOST_SLOTS = {"cpu": 256, "gpu": 65_536}  # in a batch, for each device
-SECONDS_A_BLOCK = 1  # at most, by the agents' own estimates
+_MOST_SLOTS_PER_DEVICE = {"cpu": 256, "gpu": 65_536}
+_MOST_SECONDS_PER_BLOCK = 1  # by the agents' own estimates; a block cannot be interrupted
 
 
 class Stage(NamedTuple):
-    """What batches of one size on one kind of device have in common."""
+    """Everything that the batches of one stage have in common."""
 
     placement: Placement
     schedule: Schedule
-    agents: Agents  # on the devices, and noting their actions if those are logged
-    slots: int
-    play: jax.stages.Compiled  # `batch.play`
+    agents: Agents  # on the devices, and wrapped to log their actions if the match keeps those
+    slots: int  # in a batch, over all the devices
+    play: jax.stages.Compiled  # `batch.play`, which no longer takes the mesh
 
 
-def prepare(env: Env, agents: Agents, placement: Placement, games: int, logged: bool) -> Stage:
-    """Compile for the largest batch that is of use and, by the program's own account, fits."""
-    mesh, schedule = placement.mesh, programs.schedule_for(env, agents, placement)
-    players = placement.put(programs.noting(env, agents, schedule) if logged else agents)
-    limit = memory_limit(mesh.devices.flat[0]) // placement.threads
-    first = partial(begin, env, players, np.uint32(0))
-    rounds = 1 if schedule.to_decisions else schedule.rounds
-    seconds = rounds * effort_a_round(env, agents) * SECONDS_A_UNIT[placement.kind]
-    size = 2 * bytes_in(jax.eval_shape(first, np.int32(0))) + sum(a.workspace for a in agents)
-    share = -(-games // (placement.threads * mesh.size))
-    slots = min(share, MOST_SLOTS[placement.kind], int(SECONDS_A_BLOCK / seconds), limit // size)
-    sharding = NamedSharding(mesh, PartitionSpec(GAMES))
+def prepare_stage(
+    env: Env, agents: Agents, placement: Placement, games: int, logged: bool
+) -> Stage:
+    """Compile `batch.play` for the largest batch that is of use and fits in memory.
+
+    Args:
+        env: The rules.
+        agents: The two players.
+        placement: Where the batches are played.
+        games: How many games are left to play.
+        logged: Whether to log the actions of agents that are not `repeatable`.
+
+    Raises:
+        TooLargeError: If not even one game fits on a device.
+    """
+    schedule = batch.schedule_for(env, agents, placement)
+    players = placement.replicate(batch.with_logging(env, agents, schedule) if logged else agents)
+    devices = placement.mesh.size
+    bytes_per_thread = memory_limit(placement.first_device) // placement.threads
+
+    # Estimates give a first size, which shrinks if the compiled program turns out to need more.
+    costly_rounds = 1 if schedule.skips_to_decisions else schedule.rounds
+    effort_per_game = costly_rounds * effort_per_round(env, agents)
+    seconds_per_game = effort_per_game * SECONDS_PER_EFFORT[placement.kind]
+    episode = jax.eval_shape(partial(begin, env, players, np.uint32(0)), np.int32(0))
+    bytes_per_game = 2 * bytes_in(episode) + sum(agent.workspace for agent in agents)
+    slots_per_device = min(
+        math.ceil(games / (placement.threads * devices)),
+        _MOST_SLOTS_PER_DEVICE[placement.kind],
+        int(_MOST_SECONDS_PER_BLOCK / seconds_per_game),
+        bytes_per_thread // bytes_per_game,
+    )
     while True:
-        numbers = np.zeros(max(1, slots) * mesh.size, np.int32)
-        batch = jax.tree.map(
-            lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
-            jax.eval_shape(jax.vmap(first), numbers),
-        )
-        lowered = programs.play.lower(
-            env, mesh, schedule, players, batch, numbers == 0, np.int32(1)
-        )
-        play = lowered.compile()
-        needed = _bytes_needed(play)
-        if needed <= limit * (placement.threads if slots <= 1 else 1):
-            return Stage(placement, schedule, players, len(numbers), play)
-        if slots <= 1:
+        slots = max(1, slots_per_device) * devices
+        program = _compile(env, placement, schedule, players, slots)
+        needed = _bytes_needed(program)
+        is_smallest = slots_per_device <= 1
+        available = bytes_per_thread * (placement.threads if is_smallest else 1)
+        if needed <= available:
+            return Stage(placement, schedule, players, slots, program)
+        if is_smallest:
             raise TooLargeError(
                 f"one game needs {needed / 2**30:,.1f} GiB and the {placement.name} has "
-                f"{limit * placement.threads / 2**30:,.1f} GiB; lower the agents' simulations"
+                f"{available / 2**30:,.1f} GiB; lower the agents' simulations"
             )
-        slots = slots * limit // needed * 3 // 4
+        slots_per_device = slots_per_device * available // needed * 3 // 4
+
+
+def _compile(
+    env: Env, placement: Placement, schedule: Schedule, agents: Agents, slots: int
+) -> jax.stages.Compiled:
+    """Compile `batch.play` for a batch of this size, without making one."""
+    begin_each = jax.vmap(partial(begin, env, agents, np.uint32(0)))
+    by_slot = NamedSharding(placement.mesh, PartitionSpec(GAMES))
+    episodes = jax.tree.map(
+        lambda spec: jax.ShapeDtypeStruct(spec.shape, spec.dtype, sharding=by_slot),
+        jax.eval_shape(begin_each, np.zeros(slots, np.int32)),
+    )
+    occupied, blocks = np.ones(slots, bool), np.int32(1)
+    lowered = batch.play.lower(env, placement.mesh, schedule, agents, episodes, occupied, blocks)
+    return lowered.compile()
 
 
 def _bytes_needed(program: jax.stages.Compiled) -> int:
+    """Return the most memory that a program holds on a device, by the compiler's account."""
     sizes: Any = program.memory_analysis()
     held = sizes.argument_size_in_bytes + sizes.output_size_in_bytes - sizes.alias_size_in_bytes
     return int(held + sizes.temp_size_in_bytes)

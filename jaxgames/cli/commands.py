@@ -1,4 +1,8 @@
-"""The commands. Each dataclass is a command's flags and help, and calling it runs the command."""
+"""Every command but `train`.
+
+A command is a dataclass. Its fields are the flags, its docstrings are the text of `--help`, and
+calling it runs it. Whatever needs JAX is imported only then, so that `--help` stays quick.
+"""
 
 import dataclasses
 import inspect
@@ -15,7 +19,8 @@ import tyro
 from tyro.conf import Positional
 
 import jaxgames
-from jaxgames.cli.specs import make_agent, make_env, spelled
+from jaxgames.api.specs import format_value
+from jaxgames.cli.specs import make_agent, make_env
 from jaxgames.core.options import one_of, options_of, whole_number
 from jaxgames.io.files import check_local
 
@@ -42,18 +47,22 @@ class Match:
     """print one JSON object"""
 
     def __call__(self) -> None:
-        from jaxgames.api.playing import resolved
+        import jax
+
         from jaxgames.arena.match import play_match
 
-        env, specs = make_env(self.game), (self.agent0, self.agent1)
-        first, second = (
-            resolved(env, side, make_agent(env, side, spec))
-            for side, spec in zip(env.sides, specs, strict=True)
+        env = make_env(self.game)
+        agents = _make_agents(env, self.agent0, self.agent1)
+        result = play_match(
+            env, agents, self.games, self.seed, progress=True, device=self.device, logged=False
         )
-        agents = first, second
-        result = play_match(env, agents, self.games, self.seed, True, self.device, logged=False)
+        if jax.process_index() == 0:
+            print(self._as_json(result) if self.json else result)
+
+    def _as_json(self, result: "jaxgames.MatchResult") -> str:
+        # One game has an infinite interval, which JSON cannot hold.
         low, high = (end if math.isfinite(end) else None for end in result.interval)
-        record = {
+        record: dict[str, object] = {
             "games": self.games,
             "mean": result.mean,
             "low": low,
@@ -61,10 +70,12 @@ class Match:
             "mean_length": float(result.lengths.mean()),
             "truncated": int(result.truncated.sum()),
             "game": self.game,
-            "agents": dict(zip(env.sides, specs, strict=True)),
+            "agents": dict(zip(result.sides, (self.agent0, self.agent1), strict=True)),
             "seed": self.seed,
-        } | ({"trained_seeds": result.trained_seeds} if result.trained_seeds else {})
-        _print_once(json.dumps(record) if self.json else str(result))
+        }
+        if result.trained_seeds:
+            record["trained_seeds"] = result.trained_seeds
+        return json.dumps(record)
 
 
 @dataclass(frozen=True)
@@ -76,9 +87,9 @@ class Tournament:
     agents0: Annotated[tuple[str, ...], tyro.conf.arg(aliases=["--pacman", "--ghost"])] = ()
     """the rows: agents for Ms Pac-Man or the ghost; by default the scripted ones"""
     agents1: Annotated[tuple[str, ...], tyro.conf.arg(aliases=["--ghosts", "--busters"])] = ()
-    """the columns: agents for the ghost team or the busters; by default the same"""
+    """the columns: agents for the ghost team or the busters; by default the scripted ones"""
     games: int = 32
-    """in each match"""
+    """how many to play in each match"""
     seed: int = 0
     """the seed of every match"""
     device: Device = "auto"
@@ -90,19 +101,21 @@ class Tournament:
     def __call__(self) -> None:
         from jaxgames.registry import scripted
 
-        env, entrants = make_env(self.game), []
+        env = make_env(self.game)
         for side in {"pacman", "ghosts", "ghost", "busters"}.intersection(self.typed):
             env.side_index(side)  # --ghosts for --ghost would name the other side
-        for side, specs in zip(env.sides, (self.agents0, self.agents1), strict=True):
-            quick = scripted(env, side)[::-1]
-            entrants.append({spec: make_agent(env, side, spec) for spec in specs or quick})
+
+        def entrants(side: str, specs: tuple[str, ...]) -> dict[str, "jaxgames.Agent"]:
+            weakest_first = scripted(env, side)[::-1]
+            return {spec: make_agent(env, side, spec) for spec in specs or weakest_first}
+
+        rows, columns = entrants(env.sides[0], self.agents0), entrants(env.sides[1], self.agents1)
         label = re.sub(r"[^\w.=]+", "-", f"{self.game}-{self.games}-games-seed-{self.seed}")
         out = self.out or Path("runs", f"tournament-{label}")
-        print(
-            jaxgames.tournament(
-                env, entrants[0], entrants[1], self.games, self.seed, out, True, self.device
-            )
+        table = jaxgames.tournament(
+            env, rows, columns, self.games, self.seed, out, progress=True, device=self.device
         )
+        print(table)
         print(f"saved in {out}", file=sys.stderr)
 
 
@@ -113,9 +126,9 @@ class Watch:
     game: Positional[str]
     """a game with any options, or the file of a recording"""
     agent0: Positional[str] = ""
-    """as for match"""
+    """the first side's agent, as for match; a recording takes none"""
     agent1: Positional[str] = ""
-    """as for match"""
+    """the second side's agent, as for match; a recording takes none"""
     seed: int = 0
     """the seed of the match"""
     number: int = 0
@@ -132,30 +145,30 @@ class Watch:
     """where the agents think; auto is the CPU, which is quicker for one game"""
 
     def __call__(self) -> None:
-        recorded = Path(self.game).is_file() or self.game.lower().endswith(".npz")
-        if [bool(self.agent0), bool(self.agent1)] != [not recorded] * 2:
+        is_recording = Path(self.game).is_file() or self.game.lower().endswith(".npz")
+        agents_given = bool(self.agent0) + bool(self.agent1)
+        if agents_given != (0 if is_recording else 2):
             raise ValueError(
                 f"watch takes a game and two agents, or the file of a recording; got {self.game}"
             )
         whole_number("every", self.every, 1)
-        out = _writable(
-            self.out or Path("runs", f"game-{time.strftime('%Y%m%d-%H%M%S')}.gif"), ".gif"
-        )
-        save = self.save and _writable(self.save, ".npz")
-        if recorded:
-            recording = jaxgames.load_recording(self.game)
-        else:
-            env, specs = make_env(self.game), (self.agent0, self.agent1)
-            env.side_index(self.side or env.sides[0])
-            first, second = (make_agent(env, *each) for each in zip(env.sides, specs, strict=True))
-            recording = jaxgames.record(
-                env, first, second, self.seed, self.number, True, self.device
-            )
+        out = _prepare_output(self.out or Path("runs", f"game-{_timestamp()}.gif"), ".gif")
+        save = self.save and _prepare_output(self.save, ".npz")
+        recording = jaxgames.load_recording(self.game) if is_recording else self._play()
         if save:
             recording.save(save)
         recording.replay(self.side, every=self.every).save(out)
         print(recording, file=sys.stderr)
         print(out)
+
+    def _play(self) -> "jaxgames.Recording":
+        env = make_env(self.game)
+        if self.side:
+            env.side_index(self.side)  # refuses a wrong side before the game is played
+        agents = _make_agents(env, self.agent0, self.agent1)
+        return jaxgames.record(
+            env, *agents, self.seed, self.number, progress=True, device=self.device
+        )
 
 
 @dataclass(frozen=True)
@@ -165,7 +178,7 @@ class Play:
     game: Positional[str]
     """ms_pacman, ghostbusters or scotland_yard, with any options"""
     side: str = ""
-    """yours; by default the first"""
+    """the side that you play; by default the first"""
     opponent: str = ""
     """a name, a path or module.name, then :option=value,...; by default the best scripted one"""
     seed: int | None = None
@@ -177,17 +190,20 @@ class Play:
 
     def __call__(self) -> None:
         from jaxgames.arena.live import LiveGame
+        from jaxgames.arena.placement import kind_of
         from jaxgames.cli import arcade, prompts
         from jaxgames.registry import scripted
 
         env = make_env(self.game)
-        side, save = self.side or env.sides[0], self.save and _writable(self.save, ".npz")
-        ways = {"pacman": arcade.play, "ghost": prompts.play, "busters": prompts.play}
+        side = self.side or env.sides[0]
+        save = self.save and _prepare_output(self.save, ".npz")
+        interfaces = {"pacman": arcade.play, "ghost": prompts.play, "busters": prompts.play}
         other = env.sides[1 - env.side_index(side)]
-        play = ways[one_of("side for a person", side, [s for s in ways if s in env.sides])]
+        playable_sides = [each for each in interfaces if each in env.sides]
+        play = interfaces[one_of("side for a person", side, playable_sides)]
         opponent = make_agent(env, other, self.opponent or scripted(env, other)[0])
         game = LiveGame(env, side, opponent, self.seed, self.device)
-        print(f"playing on the {game.device.platform}", file=sys.stderr)
+        print(f"playing on the {kind_of(game.device)}", file=sys.stderr)
         try:
             play(game)
         finally:
@@ -207,14 +223,13 @@ class Agents:
         from jaxgames.search.guided import GuidedSearch
 
         for env in map(make_env, [self.game] if self.game else jaxgames.games()):
-            print(env.name, *_options(type(env), indent=4), sep="\n")
+            print(env.name, *_option_lines(type(env), indent=4), sep="\n")
             for side in env.sides:
                 print(f"  {side}")
                 for name, factory in playable(env, side).items():
-                    print(
-                        f"    {name:15}{_summary(factory)}", *_options(factory, indent=21), sep="\n"
-                    )
-        print(_summary(GuidedSearch), *_options(GuidedSearch, indent=21), sep="\n")
+                    heading = f"    {name:15}{_summary(factory)}"
+                    print(heading, *_option_lines(factory, indent=21), sep="\n")
+        print(_summary(GuidedSearch), *_option_lines(GuidedSearch, indent=21), sep="\n")
 
 
 @dataclass(frozen=True)
@@ -242,16 +257,17 @@ class Bench:
         from jaxgames.bench import report, run
         from jaxgames.bench.scene import Scene
 
-        out = (self.out or Path("runs", f"bench-{time.strftime('%Y%m%d-%H%M%S')}")).expanduser()
+        out = (self.out or Path("runs", f"bench-{_timestamp()}")).expanduser()
         check_local(out)
         if out.is_file() or any(out.glob("*")):
             raise ValueError(f"{out} already exists; choose another folder")
         if not self.minutes >= 0:
             raise ValueError(f"minutes must be a number from 0, got {self.minutes}")
-        jax.config.update("jax_enable_compilation_cache", False)
+        jax.config.update("jax_enable_compilation_cache", False)  # compiling is timed too
         scenes = [Scene(spec, make_env(spec)) for spec in self.game]
         cases = run.plan(scenes, self.only, self.games, self.all)
-        minutes = self.minutes or (math.inf if self.all or self.only or self.games else 7)
+        is_selection = not (self.all or self.only or self.games)
+        minutes = self.minutes or (7 if is_selection else math.inf)
         lines = sys.stderr if self.json else sys.stdout
         record = report.report(run.measure(cases, 60 * minutes), out, lines)
         print(f"saved in {out}", file=sys.stderr)
@@ -259,8 +275,18 @@ class Bench:
             print(json.dumps(record))
 
 
-def _writable(path: Path, suffix: str) -> Path:
-    """Check a file's name before the work that fills it, and make its folder."""
+def _make_agents(
+    env: "jaxgames.Env", first: str, second: str
+) -> tuple["jaxgames.Agent", "jaxgames.Agent"]:
+    return make_agent(env, env.sides[0], first), make_agent(env, env.sides[1], second)
+
+
+def _timestamp() -> str:
+    return time.strftime("%Y%m%d-%H%M%S")
+
+
+def _prepare_output(path: Path, suffix: str) -> Path:
+    """Check a file's name before the work that fills it, make its folder, and return its path."""
     check_local(path := path.expanduser())
     if path.suffix.lower() != suffix or path.is_dir():
         raise ValueError(f"{path} must be the name of a {suffix} file")
@@ -271,19 +297,16 @@ def _writable(path: Path, suffix: str) -> Path:
 
 
 def _summary(factory: object) -> str:
+    """Return the first paragraph of a docstring, on one line."""
     return " ".join((inspect.getdoc(factory) or "").split("\n\n")[0].split())
 
 
-def _options(factory: object, indent: int) -> list[str]:
+def _option_lines(factory: object, indent: int) -> list[str]:
+    """Return a line for each option of a game or an agent, with its default and its help."""
     fields = dataclasses.fields(factory) if dataclasses.is_dataclass(factory) else ()
     helps = {each.name: each.metadata.get("help", "") for each in fields}
     defaults = options_of(factory) if callable(factory) else {}
     return [
-        f"{' ' * indent}{f'{name}={spelled(default)}':23} {helps.get(name, '')}"
+        f"{' ' * indent}{f'{name}={format_value(default)}':23} {helps.get(name, '')}"
         for name, default in defaults.items()
     ]
-
-
-def _print_once(text: str) -> None:
-    if sys.modules["jax"].process_index() == 0:
-        print(text)

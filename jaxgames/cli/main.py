@@ -8,7 +8,7 @@ import re
 import signal
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -20,7 +20,7 @@ from jaxgames.cli.train import Train
 from jaxgames.core.options import one_of
 from jaxgames.ops.gpu_memory import allocate_on_demand
 
-COMMANDS: dict[str, Any] = {
+COMMANDS: dict[str, type] = {
     "train": Train,
     "match": Match,
     "tournament": Tournament,
@@ -60,7 +60,15 @@ def console() -> NoReturn:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit status."""
+    """Run a command, and return its exit status.
+
+    Args:
+        arguments: The words after `jaxgames`, by default those of this process.
+
+    Returns:
+        0 for success, 2 for a mistake in the command, 1 for a failure of the system such as a
+        missing file, 130 after Ctrl-C, and 141 if the reader of the output has gone.
+    """
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
         try:
@@ -89,36 +97,46 @@ def _run(name: str, arguments: list[str]) -> None:
 
 
 def _overview() -> str:
+    """Return the text of `jaxgames --help`."""
     commands = "\n".join(f"  {name:12}{command.__doc__}" for name, command in COMMANDS.items())
     return f"usage: jaxgames COMMAND [--help]\n\n{jaxgames.__doc__}\n\n{commands}"
 
 
-def _parse(name: str, arguments: list[str]) -> Any:
-    command = COMMANDS[one_of("command", name, COMMANDS)]
-    flags = [*_flags(command), "--help"]
+def _parse(name: str, arguments: list[str]) -> Callable[[], None]:
+    """Return the command with its flags filled in, or raise a ValueError of one line."""
+    command_class = COMMANDS[one_of("command", name, COMMANDS)]
+    valid = [*_flags(command_class), "--help"]
     given = [word.partition("=")[0].replace("_", "-") for word in arguments if word[:2] == "--"]
     for flag in given:
-        one_of("option", flag, flags)
+        one_of("option", flag, valid)
+    command = _parse_with_tyro(command_class, f"jaxgames {name}", arguments)
+    # Some commands must tell a flag that was typed with its default value from one left out.
+    if hasattr(command, "typed"):
+        typed = tuple(flag[2:].removeprefix("no-").replace("-", "_") for flag in given)
+        return dataclasses.replace(command, typed=typed)
+    return command
+
+
+def _parse_with_tyro(command_class: type, program: str, arguments: list[str]) -> Any:
+    """Return an instance of a command's dataclass, with tyro's complaints raised as ValueErrors."""
+    markers = (tyro.conf.PositionalMetavarFromFieldName,)
     try:
         with contextlib.redirect_stderr(io.StringIO()) as complaint:
-            markers = (tyro.conf.PositionalMetavarFromFieldName,)
-            parsed = tyro.cli(command, prog=f"jaxgames {name}", args=arguments, config=markers)
-        typed = tuple(flag[2:].removeprefix("no-").replace("-", "_") for flag in given)
-        return dataclasses.replace(parsed, typed=typed) if hasattr(parsed, "typed") else parsed
+            return tyro.cli(command_class, prog=program, args=arguments, config=markers)
     except SystemExit as stop:
-        if not stop.code:
+        if not stop.code:  # it has printed the help
             raise
-    # tyro draws a coloured box around its message.
-    raise ValueError(
-        " ".join(re.sub(r"\x1b\[.*?m|[\u2500-\u257f]", "", complaint.getvalue()).split())
-    )
+    without_colours_or_box = re.sub(r"\x1b\[.*?m|[\u2500-\u257f]", "", complaint.getvalue())
+    raise ValueError(" ".join(without_colours_or_box.split()))
 
 
-def _flags(command: Any) -> list[str]:
+def _flags(command_class: type) -> list[str]:
+    """Return every flag that a command takes, with its aliases and those of nested dataclasses."""
     flags = []
-    for field in dataclasses.fields(command):
-        if dataclasses.is_dataclass(field.default_factory):
-            flags += _flags(field.default_factory)
+    for field in dataclasses.fields(command_class):
+        nested = field.default_factory
+        if isinstance(nested, type) and dataclasses.is_dataclass(nested):
+            flags += _flags(nested)
             continue
         markers = getattr(field.type, "__metadata__", ())
         flags += [alias for marker in markers for alias in getattr(marker, "aliases", None) or ()]

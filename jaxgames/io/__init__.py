@@ -1,1 +1,1 @@
-"""Files and terminal output: atomic writes, format versions, map text and progress."""
+"""Files and terminal output: atomic writes, stored formats and descriptions, maps and progress."""

@@ -1,4 +1,4 @@
-"""What all the files and folders that we write have in common."""
+"""Writing files atomically, and locking the folders that hold them."""
 
 import errno
 import fcntl
@@ -7,7 +7,10 @@ import os
 import re
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # How a file system that has no locks answers, as Lustre and NFS do on many clusters.
 _NO_LOCKS = {errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP, errno.EINVAL}
@@ -24,7 +27,7 @@ def check_local(path: Path) -> None:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """After a crash or a full disk, the file is either as it was or whole."""
+    """Write a file so that, even after a crash or a full disk, it is either as it was or whole."""
     check_local(path)
     partial = path.with_name(f".{path.name}.partial")
     try:
@@ -37,20 +40,27 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def write_picture(path: Path, figure: Any) -> None:
-    """Write a matplotlib figure as a PNG."""
+def write_picture(path: Path, figure: "Figure") -> None:
+    """Write a matplotlib figure as a PNG file, atomically."""
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=110)
     write_atomically(path, picture.getvalue())
 
 
 def lock(folder: Path, record: str, kind: str, cleanup: ExitStack) -> None:
-    """Take a folder that is new, empty or marked as ours by a `record` file, until `cleanup`."""
+    """Make a folder if need be, and lock it against other processes.
+
+    Args:
+        folder: It must be new, be empty, or hold a file named `record`.
+        record: The name of the file that marks the folder as one of this kind.
+        kind: What the folder is for, as errors name it, such as "tournament".
+        cleanup: Releases the lock when it is closed.
+    """
     check_local(folder)
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file; a {kind} needs a folder")
-    held = {entry.name for entry in folder.glob("*")} - {".lock", f".{record}.partial"}
-    if held and record not in held:
+    contents = {entry.name for entry in folder.glob("*")} - {".lock", f".{record}.partial"}
+    if contents and record not in contents:
         raise ValueError(f"{folder} already exists and holds no {kind}; choose another folder")
     folder.mkdir(parents=True, exist_ok=True)
     file = cleanup.enter_context((folder / ".lock").open("a"))

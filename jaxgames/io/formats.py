@@ -27,11 +27,19 @@ class Format:
         return len(self.migrations) + 1
 
     def stamp(self, record: Record) -> Record:
-        """Return the record with its version, as it will read back from JSON."""
+        """Return the record with the newest version number added, as JSON will give it back."""
         return json.loads(json.dumps({"format": self.version, **record}))
 
     def parse(self, path: Path, text: str | bytes) -> Record:
-        """Parse a record of any version into the newest. Errors name `path`, its source."""
+        """Parse JSON text of any version, and return its record migrated to the newest.
+
+        Args:
+            path: The file that the text came from, for errors to name.
+            text: The JSON of a record that `stamp` gave, in this release or an earlier one.
+
+        Raises:
+            ValueError: If the text is damaged, or comes from a later release.
+        """
         try:
             record = json.loads(text)
         except (ValueError, RecursionError) as error:
@@ -53,7 +61,7 @@ class Format:
         return record | {"format": self.version}
 
     def read(self, path: Path) -> Record:
-        """Read a JSON file of any version into the newest."""
+        """Read a JSON file of any version, and return its record migrated to the newest."""
         return self.parse(path, path.read_bytes())
 
 

@@ -1,7 +1,6 @@
 """Migrations of the descriptions of agents, which run folders and tournaments both hold."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from jaxgames.io.describe import AT_DEFAULT
 
@@ -24,17 +23,22 @@ _FORMAT_1_DEFAULTS: Mapping[str, Mapping[str, float]] = {
 }
 
 
-def agents_from_format_1(described: Any) -> Any:
-    """Bring descriptions from format 1 to 2. A search of format 1 ran one simulation at a time."""
+def agents_from_format_1(described: object) -> object:
+    """Return a description from format 1 with every search in it, at any depth, in format 2.
+
+    A search of format 1 ran one simulation at a time, so it gets `wave=1`. Its options that have
+    the defaults of that time are marked as left at their defaults.
+    """
     if isinstance(described, list):
         return [agents_from_format_1(part) for part in described]
     if not isinstance(described, dict):
         return described
     parts = {name: agents_from_format_1(part) for name, part in described.items()}
-    if not {"class", "simulations", "exploration"} <= parts.keys() or "wave" in parts:
+    is_search = {"class", "simulations", "exploration"} <= parts.keys()
+    if not is_search or "wave" in parts:
         return parts
-    kind = parts["class"]
+    kind = described["class"]
     defaults = _FORMAT_1_DEFAULTS.get(kind, _FORMAT_1_DEFAULTS["Search"])  # or a user's subclass
-    untouched = [name for name in defaults if parts.get(name) == defaults[name]]
+    at_default = [name for name in defaults if parts.get(name) == defaults[name]]
     kind = "GuidedSearch" if kind == "KeptSearch" else kind
-    return parts | {"class": kind, "wave": 1, AT_DEFAULT: [*untouched, "wave"]}
+    return parts | {"class": kind, "wave": 1, AT_DEFAULT: [*at_default, "wave"]}
