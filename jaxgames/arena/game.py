@@ -19,7 +19,7 @@ type Agents = tuple[Agent, Agent]  # in the order of `env.sides`
 _GENERATOR = "threefry2x32"
 
 
-class Episode(NamedTuple, Generic[S]):
+class Episode(NamedTuple, Generic[S]):  # noqa: UP046 (S has a default)
     """A game in progress. All its randomness comes from its own key, whatever batch it is in."""
 
     state: S

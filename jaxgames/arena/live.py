@@ -20,7 +20,7 @@ from jaxgames.core.game import S, View
 from jaxgames.ops.types import PRNGKey
 
 
-class LiveGame(Generic[S]):
+class LiveGame(Generic[S]):  # noqa: UP046 (S has a default)
     """A game that waits for a person's moves, and plays the opponent's between them.
 
     Whenever the caller has control, it is the person's turn or the game is over. The attributes

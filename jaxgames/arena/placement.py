@@ -69,17 +69,17 @@ def place(env: Env, agents: Agents, games: int, device: str) -> Placement:
     fusable = env.fusable and agents[0].fusable and agents[1].fusable
     if check_device(device) == "auto":
         wants_gpu = _suits_a_gpu(env, agents, games, cores() if fusable else 1)
-        uses_gpu = _local_devices("gpu") and (wants_gpu or not _local_devices("cpu"))
+        uses_gpu = devices_of("gpu") and (wants_gpu or not devices_of("cpu"))
         device = "gpu" if uses_gpu else "cpu"
-    mesh = mesh_of(_local_devices(device)[:games])
+    mesh = mesh_of(devices_of(device)[:games])
     return Placement(mesh, one_by_one=fusable and device == "cpu")
 
 
 def one_device(device: str) -> jax.Device:
     """Return the device for work on a single game. For "auto" that is a CPU, if JAX has one."""
     if check_device(device) == "auto":
-        return (_local_devices("cpu") or _local_devices("gpu"))[0]
-    return _local_devices(device)[0]
+        return (devices_of("cpu") or devices_of("gpu"))[0]
+    return devices_of(device)[0]
 
 
 def kind_of(device: jax.Device) -> str:
@@ -89,7 +89,7 @@ def kind_of(device: jax.Device) -> str:
 
 def check_device(device: str) -> str:
     """Return the option `device`, or raise a ValueError if this process has no such device."""
-    if one_of("device", device, DEVICES) != "auto" and not _local_devices(device):
+    if one_of("device", device, DEVICES) != "auto" and not devices_of(device):
         advice = "install jaxgames with its cuda extra, and " if device == "gpu" else ""
         raise ValueError(f"JAX finds no {device} here; {advice}check JAX_PLATFORMS")
     return device
@@ -112,8 +112,3 @@ def _suits_a_gpu(env: Env, agents: Agents, games: int, cpu_cores: int) -> bool:
     cpu_seconds = effort * SECONDS_PER_EFFORT["cpu"] / cpu_cores
     least_games = max(_LEAST_GPU_GAMES, _LEAST_GPU_GAMES_PER_CORE * cpu_cores)
     return cpu_seconds > _LEAST_CPU_SECONDS and games > least_games
-
-
-def _local_devices(kind: str) -> list[jax.Device]:
-    """Return this process's own devices of a kind, since each process plays its games alone."""
-    return [each for each in devices_of(kind) if each.process_index == each.client.process_index()]

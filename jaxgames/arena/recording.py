@@ -45,7 +45,7 @@ _MOST_STEPS_IN_NOTEBOOK = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Recording(Generic[S]):
+class Recording(Generic[S]):  # noqa: UP046 (S has a default)
     """A game that can be saved, stepped through and watched. `len` gives its number of steps."""
 
     env: Env[S]

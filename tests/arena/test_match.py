@@ -8,13 +8,21 @@ import numpy as np
 import pytest
 
 import jaxgames
+from jaxgames.arena import batch, placement, recording
 from jaxgames.arena import match as arena
-from jaxgames.arena import placement
 from jaxgames.arena.result import MatchResult
+from jaxgames.core.agent import Searcher
 from tests import toy
+from tests.arena.shared import (
+    BOARD,
+    MAZE,
+    NIM,
+    NIM_GAMES,
+    RUN_WITH_SEEDS,
+    gambler,
+    maze_match,
+)
 from tests.helpers import keys
-
-PACMAN, GHOSTBUSTERS = jaxgames.make("ms_pacman"), jaxgames.make("ghostbusters")
 
 
 class Outsider:
@@ -25,26 +33,33 @@ class Outsider:
 
 
 @dataclass(frozen=True)
-class Constant(jaxgames.Agent):
+class Shifted(jaxgames.Agent):
+    """Adds `weights` to the moves of `chase_total`. Its games run in lockstep."""
+
     weights: jax.Array
 
     def act(self, memory, view, key):
-        return memory, self.weights
+        memory, action = jaxgames.agent(self.env, self.side, "chase_total").act(memory, view, key)
+        return memory, action + self.weights
+
+
+def board_match(seed=3):
+    return jaxgames.match(BOARD, "evade", "chase_total", games=700, seed=seed)
 
 
 @pytest.mark.parametrize(
-    ("env", "names"), [(PACMAN, ["nonreverse", "legacy"]), (GHOSTBUSTERS, ["evade", "chase_total"])]
+    ("play", "env", "in_lockstep"),
+    [
+        (maze_match, MAZE, (Outsider(jaxgames.agent(MAZE, "pacman", "nonreverse")), "legacy")),
+        (board_match, BOARD, ("evade", Shifted(BOARD, "busters", np.int32(0)))),
+    ],
+    ids=["ms_pacman", "ghostbusters"],
 )
-def test_a_game_depends_on_its_seed_and_number_alone(env, names):
-    many = jaxgames.match(env, *names, games=700, seed=3)
-    lockstep = jaxgames.match(
-        env, Outsider(jaxgames.agent(env, env.sides[0], names[0])), names[1], 300, 3
-    )
-    other_seed = jaxgames.match(env, *names, games=700, seed=4)
-    assert np.array_equal(many.lengths[:300], lockstep.lengths) and np.array_equal(
-        many.scores[:300], lockstep.scores
-    )
-    assert not np.array_equal(many.lengths, other_seed.lengths)
+def test_a_game_depends_on_its_seed_and_number_alone(play, env, in_lockstep):
+    many, lockstep = play(), jaxgames.match(env, *in_lockstep, games=300, seed=3)
+    assert np.array_equal(many.lengths[:300], lockstep.lengths)
+    assert np.array_equal(many.scores[:300], lockstep.scores)
+    assert not np.array_equal(many.lengths, play(seed=4).lengths)
 
 
 @dataclass(frozen=True)
@@ -59,30 +74,36 @@ class Marathon(toy.Nim):
 
 
 def test_long_games_are_played_out_in_a_smaller_batch(monkeypatch):
-    seats, record = [], arena._Match._record
-    monkeypatch.setattr(arena._Match, "_record", lambda *a: seats.append(len(a[1])) or record(*a))
+    slots, absorb = [], arena._Match._absorb
+
+    def noting_slots(match, numbers, report):
+        slots.append(len(numbers))
+        return absorb(match, numbers, report)
+
+    monkeypatch.setattr(arena._Match, "_absorb", noting_slots)
     env = Marathon(stones=20_000)
-    result = jaxgames.match(
-        env, *(Constant(env, side, jnp.int32(0)) for side in env.sides), games=250
-    )
+    result = jaxgames.match(env, *(gambler(side, 0, env) for side in env.sides), games=250)
     assert set(result.lengths) == {2, 20_000} and not result.truncated.any()
-    assert sum(seats) < 0.12 * 250 * len(seats)
+    assert sum(slots) < 0.12 * 250 * len(slots)
     assert len(result.recording(int(result.lengths.argmax()))) == 20_000
 
 
 def test_truncated_games_are_marked():
-    result = jaxgames.match(jaxgames.make("ms_pacman", max_ticks=400), "random", "legacy", games=64)
-    assert 0 < result.truncated.sum() < 64 and (result.lengths[result.truncated] == 400).all()
+    result = maze_match()
+    assert 0 < result.truncated.sum() < 700 and (result.lengths[result.truncated] == 800).all()
     assert f"{result.truncated.sum()} truncated" in str(result)
 
 
 def test_an_illegal_action_stops_the_match_and_names_the_side():
-    with pytest.raises(
-        ValueError, match=r"busters agent chose an illegal action on step 2 of game \d"
-    ):
-        jaxgames.match(
-            GHOSTBUSTERS, "random", Constant(GHOSTBUSTERS, "busters", jnp.int32(99)), games=4
-        )
+    message = r"busters agent chose an illegal action on step 2 of game \d"
+    with pytest.raises(ValueError, match=message):
+        jaxgames.match(BOARD, "evade", Shifted(BOARD, "busters", np.int32(99)), games=300)
+
+
+def test_a_match_says_which_seed_of_a_run_played():
+    result = jaxgames.match(NIM, RUN_WITH_SEEDS, "random", NIM_GAMES)
+    assert result.trained_seeds == {"first": 3} and str(result).endswith("; first is seed 3")
+    assert maze_match().trained_seeds == {} and "seed" not in str(maze_match())
 
 
 @dataclass(frozen=True)
@@ -98,9 +119,7 @@ class Copycat(jaxgames.Agent):
 
 def test_an_agents_memory_moves_on_only_on_its_own_turns():
     env = toy.Nim(stones=6)
-    result = jaxgames.match(
-        env, Copycat(env, "first"), Constant(env, "second", jnp.int32(0)), games=2
-    )
+    result = jaxgames.match(env, Copycat(env, "first"), gambler("second", 0, env), games=2)
     assert result.lengths.tolist() == [5, 5] and result.scores.tolist() == [1, 1]
 
 
@@ -121,18 +140,15 @@ def test_an_agent_never_gets_the_envs_key():
 
 
 def test_new_weights_compile_nothing_and_a_stack_of_agents_vmaps(caplog):
-    env = toy.Nim(stones=4)
-    agents = [Constant(env, "first", jnp.int32(n)) for n in (0, 1)]
-    other = toy.Perfect(env, "second")
-    jaxgames.match(env, agents[0], other, games=2)
+    agents, other = [gambler("first", 0), gambler("first", 1)], gambler("second", 0.5)
+    jaxgames.match(NIM, agents[0], other, NIM_GAMES)
     with jax.log_compiles():
-        jaxgames.match(env, agents[1], other, games=2)
+        jaxgames.match(NIM, agents[1], other, NIM_GAMES)
     assert "Compiling" not in caplog.text
     stack = jax.tree.map(lambda *leaves: jnp.stack(leaves), *agents)
-    assert jax.vmap(lambda agent, key: agent.act((), None, key)[1])(stack, keys(2)).tolist() == [
-        0,
-        1,
-    ]
+    view = NIM.view(NIM.reset(None), "first")
+    act = jax.jit(jax.vmap(lambda agent, key: agent.act((), view, key)[1]))
+    assert act(stack, keys(2)).tolist() == [0, 1]
 
 
 def result_of(scores, wins_and_losses):
@@ -162,7 +178,7 @@ def test_intervals_are_those_of_the_tables(result, interval):
         (("random", "random", 4, -1), "seed must be a whole number from 0"),
         (("random", "legacy"), "random, chase_nearest, chase_total, mcts"),
         (
-            (jaxgames.agent(GHOSTBUSTERS, "busters", "random"), "random"),
+            (jaxgames.agent(BOARD, "busters", "random"), "random"),
             "ghost and busters, in that order",
         ),
         ((object(), "random"), "init and act"),
@@ -170,7 +186,7 @@ def test_intervals_are_those_of_the_tables(result, interval):
 )
 def test_bad_arguments_are_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
-        jaxgames.match(GHOSTBUSTERS, *arguments)
+        jaxgames.match(BOARD, *arguments)
 
 
 class Fickle(jaxgames.Agent):
@@ -191,9 +207,38 @@ def test_a_recording_is_the_game_that_was_played_even_if_its_agent_cannot_repeat
         assert (recording.score, len(recording)) == (result.scores[game], result.lengths[game])
 
 
-def test_games_that_run_on_to_their_decisions_are_the_games_played_one_by_one(monkeypatch):
+class Ponderer(Searcher):
+    """Claims to be costly. It moves at random from every fifth heap, and else takes one stone."""
+
+    effort = 10_000
+
+    def due(self, view):
+        return view.known.stones % 5 == 0
+
+    def without_search(self, view):
+        return jnp.int32(0)
+
+    def act(self, memory, view, key):
+        return memory, jnp.where(self.due(view), jax.random.randint(key, (), 0, 3), 0)
+
+
+def test_a_batch_that_skips_to_its_decisions_plays_the_same_games(monkeypatch):
+    env, schedules, schedule_for = toy.Nim(stones=40), [], batch.schedule_for
+    monkeypatch.setattr(
+        batch, "schedule_for", lambda *args: schedules.append(schedule_for(*args)) or schedules[-1]
+    )
+    agents = Ponderer(env, "first"), jaxgames.agent(env, "second", "random")
+    result = jaxgames.match(env, *agents, games=6)
+    assert schedules[0].skips_to_decisions
+    for game in range(6):
+        step_by_step = recording.record(env, agents, seed=0, number=game)
+        assert np.array_equal(result.recording(game).actions, step_by_step.actions)
+
+
+@pytest.mark.slow
+def test_a_real_search_that_skips_to_its_decisions_plays_as_it_does_one_by_one(monkeypatch):
     env = jaxgames.make("ms_pacman", max_ticks=150)
-    team = jaxgames.agent(env, "ghosts", "mcts", simulations=30, horizon=12, depth=4)
+    team = jaxgames.agent(env, "ghosts", "mcts:simulations=30,horizon=12,depth=4")
     expected = jaxgames.match(env, "nonreverse", team, games=3)
     monkeypatch.setattr(arena, "place", lambda *a: placement.place(*a)._replace(one_by_one=False))
     found = jaxgames.match(env, "nonreverse", team, games=3)
@@ -215,19 +260,20 @@ def test_games_that_run_on_to_their_decisions_are_the_games_played_one_by_one(mo
 def test_only_a_large_job_goes_to_a_gpu(names, games, wants_gpu, monkeypatch):
     asked, cpus = [], jax.devices("cpu")
     monkeypatch.setattr(placement, "cores", lambda: 16)
-    monkeypatch.setattr(placement, "_devices", lambda kind: asked.append(kind) or cpus)
-    agents = tuple(map(partial(jaxgames.agent, PACMAN), PACMAN.sides, names))
-    placement.place(PACMAN, agents, games, "auto")
+    monkeypatch.setattr(placement, "devices_of", lambda kind: asked.append(kind) or cpus)
+    env = jaxgames.make("ms_pacman")
+    agents = tuple(map(partial(jaxgames.agent, env), env.sides, names))
+    placement.place(env, agents, games, "auto")
     assert asked[-1] == ("gpu" if wants_gpu else "cpu")
 
 
 def test_a_device_that_is_not_there_is_refused_by_every_call(monkeypatch):
-    monkeypatch.setattr(placement, "_devices", lambda kind: [])
+    monkeypatch.setattr(placement, "devices_of", lambda kind: [])
     calls = [
-        partial(jaxgames.match, GHOSTBUSTERS, "random", "random"),
-        partial(jaxgames.record, GHOSTBUSTERS, "random", "random"),
-        partial(jaxgames.tournament, GHOSTBUSTERS, ["random"], ["random"]),
-        partial(jaxgames.widget, GHOSTBUSTERS, "ghost", "random"),
+        partial(jaxgames.match, BOARD, "random", "random"),
+        partial(jaxgames.record, BOARD, "random", "random"),
+        partial(jaxgames.tournament, BOARD, ["random"], ["random"]),
+        partial(jaxgames.widget, BOARD, "ghost", "random"),
     ]
     for call in calls:
         with pytest.raises(ValueError, match="JAX finds no gpu"):
@@ -237,5 +283,7 @@ def test_a_device_that_is_not_there_is_refused_by_every_call(monkeypatch):
 
 
 def test_progress_names_the_device(capsys):
-    jaxgames.match(toy.Nim(), "random", "random", games=4, progress=True, device="cpu")
-    assert "4/4 games" in (lines := capsys.readouterr().err) and "steps on the cpu" in lines
+    agents = gambler("first", 0), gambler("second", 0)
+    jaxgames.match(NIM, *agents, NIM_GAMES, progress=True, device="cpu")
+    lines = capsys.readouterr().err
+    assert lines.startswith("compiling for the cpu") and "8/8 games, 72 steps on the cpu" in lines

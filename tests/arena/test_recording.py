@@ -12,31 +12,32 @@ import jaxgames
 from jaxgames.ghostbusters.board.layout import HEADER, layout
 from jaxgames.ghostbusters.render import PHANTOM, SHADE
 from jaxgames.pacman import colours
+from jaxgames.pacman.env import MsPacMan
 from jaxgames.pacman.render import HEADER as SCORE_LINE
 from tests import toy
+from tests.arena.shared import BOARD, MAZE, NIM, NIM_GAMES, maze_match
 from tests.ghostbusters.test_knowledge import history
 from tests.helpers import DATA, keys, row, same
 
 KEY = jax.random.key(0)
-MAZE, BOARD = jaxgames.make("ms_pacman"), jaxgames.make("ghostbusters")
 
 
 @pytest.fixture(scope="module")
 def game():
-    return jaxgames.record(MAZE, "pill_eater", "random", seed=3)
+    return jaxgames.record(MAZE, "nonreverse", "legacy", seed=3)
 
 
 @pytest.mark.parametrize(
-    ("env", "agents"),
+    ("env", "play"),
     [
-        (MAZE, ("pill_eater", "random")),
-        (BOARD, ("dqn", "chase_total")),
-        (toy.Nim(), ("random",) * 2),
+        (MAZE, maze_match),
+        (BOARD, lambda: jaxgames.match(BOARD, "dqn", "chase_total", games=6, seed=3)),
+        (NIM, lambda: jaxgames.match(NIM, "perfect", "random", NIM_GAMES, seed=3)),
     ],
     ids=["ms_pacman", "ghostbusters", "nim"],
 )
-def test_a_game_of_a_match_is_saved_and_replays_exactly(env, agents, tmp_path):
-    result = jaxgames.match(env, *agents, games=6, seed=3)
+def test_a_game_of_a_match_is_saved_and_replays_exactly(env, play, tmp_path):
+    result = play()
     for number in (0, 5):
         game = result.recording(number)
         game.save(tmp_path / "game.npz")
@@ -44,8 +45,8 @@ def test_a_game_of_a_match_is_saved_and_replays_exactly(env, agents, tmp_path):
         assert (loaded.score, len(loaded)) == (result.scores[number], result.lengths[number])
         assert same(loaded.states, game.states) and env.done(loaded.state(-1))
         assert (tmp_path / "game.npz").stat().st_size < 1000 + 4 * len(game)
-    with pytest.raises(ValueError, match="from 0 to 5"):
-        result.recording(6)
+    with pytest.raises(ValueError, match=f"from 0 to {len(result.scores) - 1}"):
+        result.recording(len(result.scores))
 
 
 @pytest.mark.parametrize(
@@ -91,17 +92,19 @@ def test_any_flipped_byte_is_refused_by_name_or_changes_nothing(tmp_path):
     assert refused > len(content) / 2
 
 
-class Misere(toy.Nim):
-    """It inherits the name of its parent."""
+class Generous(MsPacMan):
+    """Pays one more point on each tick. It inherits its parent's name, and has no `step_with`."""
 
-    def score(self, state):
-        return 1 - super().score(state)
+    def step(self, state, action, key):
+        after, outcome = super().step(state, action, key)
+        return after._replace(score=after.score + ~self.done(state)), outcome
 
 
-def test_a_game_of_a_subclass_replays_under_its_own_rules(tmp_path):
-    jaxgames.record(Misere(stones=2), "perfect", "perfect").save(tmp_path / "game.npz")
+def test_a_subclass_with_its_own_step_records_and_replays_under_its_own_rules(tmp_path):
+    jaxgames.record(Generous(max_ticks=7), "random", "random").save(tmp_path / "game.npz")
     loaded = jaxgames.load_recording(tmp_path / "game.npz")
-    assert type(loaded.env) is Misere and (loaded.env.stones, loaded.score) == (2, 0)
+    assert type(loaded.env) is Generous and loaded.env.max_ticks == len(loaded) == 7
+    assert (loaded.states.score % 10).tolist() == list(range(8))  # the rules pay only in tens
 
 
 class Careless(toy.Nim):
@@ -160,7 +163,7 @@ def test_an_analysis_is_drawn_on_top(env):
 
 
 def test_a_grid_has_a_cell_for_each_game():
-    states = jax.vmap(BOARD.reset)(keys(5))
+    states = jax.jit(jax.vmap(BOARD.reset))(keys(5))
     sheet = np.asarray(jaxgames.grid(BOARD, states, columns=3, width=600))
     cells = [cell for line in np.split(sheet, 2) for cell in np.split(line, 3, axis=1)]
     assert len({cell.tobytes() for cell in cells}) == 6 and (cells[5] == 255).all()

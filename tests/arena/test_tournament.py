@@ -11,54 +11,98 @@ import jaxgames
 from jaxgames.arena import tournament as module
 from jaxgames.io.fingerprint import agent_fingerprint
 from tests import toy
+from tests.arena.shared import NIM, NIM_GAMES, RUN_WITH_SEEDS, gambler
 from tests.helpers import DATA
 
-ENV = jaxgames.make("ms_pacman", max_ticks=500)
 SHORT = toy.Nim(stones=2)
-ROWS, COLUMNS = ["random", "nonreverse"], {"=1+1": "random", "legacy": "legacy"}
+ROWS = {"timid": gambler("first", 0.1), "bold": gambler("first", 0.9)}
+COLUMNS = {"=1+1": gambler("second", 0.3), "even": gambler("second", 0.5)}
 
 
-def play(out, **settings):
-    return jaxgames.tournament(
-        ENV, ROWS, COLUMNS, **{"games": 16, "seed": 2, "out": out} | settings
-    )
+def play(out, columns=COLUMNS, games=NIM_GAMES):
+    return jaxgames.tournament(NIM, ROWS, columns, games, seed=2, out=out)
+
+
+@pytest.fixture
+def no_heat_map(monkeypatch):
+    """Leave out the picture, which takes longer than all the rest of a small tournament."""
+    monkeypatch.setattr(module.Tournament, "heat_map", lambda _: None)
+    monkeypatch.setattr(module, "write_picture", lambda *_: None)
+
+
+@pytest.fixture
+def played(monkeypatch, no_heat_map):
+    """The agents of each match that is not taken from the folder.
+
+    Nothing is really played: every game of the nth match scores n, which shows where a result
+    came from.
+    """
+    pairs = []
+
+    def pretend(env, agents, games, *_):
+        pairs.append(agents)
+        scores, lengths = np.full(games, len(pairs)), np.ones(games, np.int32)
+        return jaxgames.MatchResult(env.sides, False, scores, lengths, np.zeros(games, bool))
+
+    monkeypatch.setattr(module, "play_match", pretend)
+    return pairs
+
+
+def only_mean(table):
+    (result,) = table.results.values()
+    return result.mean
 
 
 def test_each_cell_is_that_match_and_the_files_are_written(tmp_path):
-    table, match = play(tmp_path), jaxgames.match(ENV, "nonreverse", "legacy", 16, 2)
-    assert np.array_equal(table.results["nonreverse", "legacy"].scores, match.scores)
-    assert table.average("legacy")[0] == (match.mean + table.results["random", "legacy"].mean) / 2
+    table = play(tmp_path)
+    match = jaxgames.match(NIM, ROWS["bold"], COLUMNS["even"], NIM_GAMES, seed=2)
+    assert len({result.lengths.tobytes() for result in table.results.values()}) == 4
+    assert np.array_equal(table.results["bold", "even"].scores, match.scores)
+    assert np.array_equal(table.results["bold", "even"].lengths, match.lengths)
+    assert table.average("even")[0] == (match.mean + table.results["timid", "even"].mean) / 2
     lines = str(table).splitlines()
-    assert lines[2].endswith(f"{match.mean:,.0f} ({match.low:,.0f} to {match.high:,.0f})")
+    assert lines[2].endswith(f"{match.mean:.2%} ({match.low:.2%} to {match.high:.2%})")
     assert lines[3].startswith("Average")
     rows = list(csv.DictReader((tmp_path / "results.csv").read_text("utf-8-sig").splitlines()))
-    assert [row["ghosts"] for row in rows] == ["'=1+1", "legacy"] * 2 and float(
-        rows[3]["mean"]
-    ) == match.mean
+    assert [row["second"] for row in rows] == ["'=1+1", "even"] * 2
+    assert float(rows[3]["mean"]) == match.mean
     assert (tmp_path / "heat_map.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_it_carries_on_where_it_stopped(tmp_path, monkeypatch):
-    expected, played, real = play(None), [], module.play_match
+def test_a_table_gives_large_scores_as_whole_numbers():
+    scores, lengths = np.array([1000, 2000, 3000, 4000, 5000]), np.ones(5, np.int32)
+    result = jaxgames.MatchResult(("a", "b"), False, scores, lengths, lengths == 0)
+    table = module.Tournament(("row",), ("column",), {("row", "column"): result})
+    assert str(table).splitlines()[1].endswith("3,000 (1,037 to 4,963)")  # t is 2.776
+
+
+def test_it_carries_on_where_it_stopped(tmp_path, monkeypatch, no_heat_map):
+    expected, calls, real = play(None), [], module.play_match
 
     def interrupted_once(*arguments):
-        played.append(arguments)
-        if len(played) == 3:
+        calls.append(arguments)
+        if len(calls) == 3:
             raise KeyboardInterrupt
         return real(*arguments)
 
     monkeypatch.setattr(module, "play_match", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         play(tmp_path)
-    assert play(tmp_path).as_csv() == expected.as_csv() and len(played) == 5
+    resumed = play(tmp_path)
+    assert resumed.as_csv() == expected.as_csv() and len(calls) == 5
+    stored, fresh = (table.results["timid", "even"].recording(1) for table in (resumed, expected))
+    assert np.array_equal(stored.actions, fresh.actions)
 
 
-def test_stored_results_are_never_taken_for_other_settings_or_agents(tmp_path):
+def test_stored_results_are_never_taken_for_other_settings_or_agents(tmp_path, no_heat_map):
     first = play(tmp_path)
-    with pytest.raises(ValueError, match="games was 16, now 8"):
-        play(tmp_path, games=8)
-    swapped = jaxgames.tournament(ENV, ROWS, {"legacy": "random"}, 16, 2, tmp_path)
-    assert swapped.average("legacy") == first.average("=1+1")
+    with pytest.raises(ValueError, match="games was 8, now 4"):
+        play(tmp_path, games=4)
+    swapped = play(tmp_path, {"even": COLUMNS["=1+1"]})
+    for row in ROWS:
+        assert np.array_equal(
+            swapped.results[row, "even"].lengths, first.results[row, "=1+1"].lengths
+        )
 
 
 class Handwritten(jaxgames.Agent):
@@ -70,26 +114,10 @@ class Handwritten(jaxgames.Agent):
 
 
 @pytest.mark.parametrize("make", [lambda env, side, action: toy.Always(action), Handwritten])
-def test_a_users_agent_with_other_attributes_is_another_agent(make, tmp_path):
-    env = toy.Nim(stones=2)
-    for action in (0, 1):
-        table = jaxgames.tournament(
-            env, {"me": make(env, "first", action)}, ["perfect"], out=tmp_path
-        )
-        assert table.average("perfect")[0] == action
-
-
-@pytest.fixture
-def played(monkeypatch):
-    """The agents of each match that is played, and not taken from the folder."""
-    pairs, real = [], module.play_match
-
-    def noted(env, agents, *arguments, **options):
-        pairs.append(agents)
-        return real(env, agents, *arguments, **options)
-
-    monkeypatch.setattr(module, "play_match", noted)
-    return pairs
+def test_a_users_agent_with_other_attributes_is_another_agent(make, played, tmp_path):
+    for action, match in [(0, 1), (1, 2), (0, 1)]:
+        mine = {"me": make(SHORT, "first", action)}
+        assert only_mean(jaxgames.tournament(SHORT, mine, ["perfect"], out=tmp_path)) == match
 
 
 def taking(action, base):
@@ -109,18 +137,17 @@ def taking(action, base):
 def test_a_users_agent_plays_again_only_when_its_code_has_changed(base, played, tmp_path):
     for action in (0, 0, 1, 1, 0):
         table = jaxgames.tournament(SHORT, {"me": taking(action, base)}, ["perfect"], out=tmp_path)
-        assert table.average("perfect")[0] == action
+        assert only_mean(table) == action + 1
     assert len(played) == 2
 
 
-def test_a_subclass_of_a_game_does_not_get_its_parents_results(tmp_path):
+def test_a_subclass_of_a_game_does_not_get_its_parents_results(played, tmp_path):
     class Misere(toy.Nim):
         def score(self, state):
             return 1 - super().score(state)
 
-    for env, score in ((SHORT, 1), (Misere(stones=2), 0)):
-        table = jaxgames.tournament(env, ["perfect"], ["perfect"], out=tmp_path)
-        assert table.average("perfect")[0] == score
+    for env, match in ((SHORT, 1), (Misere(stones=2), 2)):
+        assert only_mean(jaxgames.tournament(env, ["perfect"], ["perfect"], out=tmp_path)) == match
 
 
 def test_the_librarys_agents_have_no_fingerprint_and_so_outlast_an_upgrade():
@@ -155,7 +182,7 @@ def test_a_tournament_of_format_1_stands(name, rows, column, played, tmp_path):
 
 def test_a_tournament_of_format_1_goes_on_and_notices_later_changes(played, tmp_path):
     env, settings = stored_by_release_1("nim", tmp_path)
-    trained = jaxgames.agent(env, "first", DATA / "runs-format-1/nim-seeds/agent.safetensors")
+    trained = jaxgames.agent(env, "first", RUN_WITH_SEEDS / "agent.safetensors")
     guided = jaxgames.agent(env, "first", "mcts", weights=trained, model="random")
     rows = {"mcts": "mcts", "guided": guided, "trained": trained, "perfect": "perfect"}
     rows["always"] = toy.Always(0)
@@ -201,7 +228,7 @@ def test_a_game_option_that_is_newer_than_the_folder_changes_nothing(played, tmp
         ("{", "["),
     ],
 )
-def test_a_damaged_file_is_named_and_left_as_it_is(old, new, tmp_path):
+def test_a_damaged_file_is_named_and_left_as_it_is(old, new, played, tmp_path):
     jaxgames.tournament(SHORT, ["perfect"], ["perfect"], out=tmp_path)
     file = tmp_path / "tournament.json"
     file.write_bytes(damaged := file.read_text().replace(old, new, 1).encode())
@@ -210,10 +237,12 @@ def test_a_damaged_file_is_named_and_left_as_it_is(old, new, tmp_path):
     assert file.read_bytes() == damaged
 
 
-def test_the_table_says_which_seed_of_a_run_played():
-    rows = {"run": DATA / "runs-format-1" / "nim-seeds", "perfect": "perfect"}
-    table = jaxgames.tournament(toy.Nim(), rows, ["random"], games=4)
-    assert table.seeds == {"run": 3} and str(table).endswith("\nrun is seed 3")
+def test_the_table_says_which_seed_of_a_run_played(played, tmp_path):
+    rows = {"run": RUN_WITH_SEEDS, "perfect": "perfect"}
+    for _ in ("played", "stored"):
+        table = jaxgames.tournament(NIM, rows, ["random"], out=tmp_path)
+        assert table.seeds == {"run": 3} and str(table).endswith("\nrun is seed 3")
+    assert table.results["run", "random"].trained_seeds == {"first": 3}
 
 
 def test_a_url_is_refused_before_any_match(played, tmp_path, monkeypatch):

@@ -1,35 +1,20 @@
 import json
+import sys
 
 import pytest
 
-import jaxgames
-from jaxgames.cli import main as cli
 from tests import toy
+from tests.arena.shared import NIM_GAMES, RUN_WITH_SEEDS, maze_match
 from tests.helpers import python
 
 
-@pytest.fixture
-def run(capsys, monkeypatch, tmp_path):
-    monkeypatch.setattr(cli, "_start_jax", lambda: None)
-    monkeypatch.chdir(tmp_path)
-
-    def run(line):
-        return cli.main(line.split()), *capsys.readouterr()
-
-    return run
-
-
 def test_a_match_prints_one_json_object_and_its_progress_elsewhere(run):
-    status, out, err = run("match ms_pacman:max_ticks=300 random legacy --games 64 --seed 5 --json")
-    result = jaxgames.match(jaxgames.make("ms_pacman", max_ticks=300), "random", "legacy", 64, 5)
-    record = json.loads(out)
-    assert [record[name] for name in ("games", "mean", "low", "high", "seed")] == [
-        64,
-        result.mean,
-        *result.interval,
-        5,
-    ]
-    assert status == 0 and "64/64 games" in err
+    line = "match ms_pacman:max_ticks=800 nonreverse legacy --games 700 --seed 3 --json"
+    status, out, err = run(line)
+    record, result = json.loads(out), maze_match()
+    assert (record["games"], record["seed"]) == (700, 3) and "trained_seeds" not in record
+    assert (record["mean"], record["low"], record["high"]) == (result.mean, *result.interval)
+    assert status == 0 and "700/700 games" in err and "steps on the cpu" in err
 
 
 def test_a_trained_run_and_a_users_class_can_enter_a_match(run):
@@ -40,9 +25,17 @@ def test_a_trained_run_and_a_users_class_can_enter_a_match(run):
     assert status == 0 and out.startswith("first wins 100.00% (95% interval 72.25% to 100.00%)")
 
 
-def test_a_plain_class_can_enter_with_options(run):
-    _, out, _ = run("match nim:stones=2 tests.toy.Always:action=1 tests.toy.Always --games 3")
+def test_a_plain_class_in_the_working_folder_can_enter_with_options(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [each for each in sys.path if each])
+    (tmp_path / "my_players.py").write_text("from tests.toy import Always")
+    _, out, _ = run("match nim:stones=2 my_players.Always:action=1 my_players.Always --games 3")
     assert out.startswith("first wins 100.00%")
+
+
+def test_the_json_says_which_seed_of_a_run_played(run, tmp_path):
+    (tmp_path / "12:30").symlink_to(RUN_WITH_SEEDS)
+    _, out, _ = run(f"match nim 12:30 random --games {NIM_GAMES} --json")
+    assert json.loads(out)["trained_seeds"] == {"first": 3}
 
 
 def test_a_tournament_prints_its_table_and_saves_it(run, tmp_path):
@@ -73,7 +66,7 @@ def test_agents_lists_names_and_options(run):
         ("match ms_pacman:lives=4 cautious legacy", "level_limit, reversal_chance, max_ticks"),
         ("match ms_pacman cautious legacy --games 0", "from 1 to"),
         ("match ms_pacman cautious legacy --games few", "--games"),
-        ("match ms_pacman cautious legacy --rounds 5", "--games, --seed, --json"),
+        ("match ms_pacman cautious legacy --rounds 5", "--games, --seed, --device, --json"),
         ("match ms_pacman cautious", "AGENT1"),
         ("match ms_pacman runs/none legacy", "a run folder or a weights file"),
         ("match ms_pacman nowhere.Agent legacy", "cannot import"),

@@ -10,19 +10,17 @@ import subprocess
 import sys
 import termios
 import time
-from functools import partial
 
 import pytest
 
 import jaxgames
 from jaxgames.ghostbusters import words
-from tests.cli.test_main import run  # noqa: F401
 from tests.helpers import ROOT
 
 ENV = jaxgames.make("ghostbusters")
 
 
-def test_a_mistyped_move_asks_again_and_quitting_saves_the_game(run, monkeypatch):  # noqa: F811
+def test_a_mistyped_move_asks_again_and_quitting_saves_the_game(run, monkeypatch):
     game = jaxgames.widget(ENV, "busters", "random", seed=4).game
     (station, kind), action = next(
         iter(words.legal_moves(ENV.rules, game.shown, game.legal).items())
@@ -47,14 +45,13 @@ def test_the_widget_ignores_a_stale_or_illegal_click_and_plays_to_the_end():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("heeding_ctrl_c")
 @pytest.mark.parametrize("ending", ["q", signal.SIGINT, signal.SIGTERM])
 def test_the_arrow_keys_steer_and_every_ending_restores_the_terminal(ending, tmp_path):
     ours, theirs = pty.openpty()
     before, screen = termios.tcgetattr(theirs), b""
     command = [sys.executable, "-m", "jaxgames", "play", "ms_pacman", "--save", tmp_path / "g.npz"]
-    # A job that a shell put in the background passes on that Ctrl-C is ignored.
-    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    process = subprocess.Popen(command, stdin=theirs, stdout=theirs, cwd=ROOT, preexec_fn=heed)
+    process = subprocess.Popen(command, stdin=theirs, stdout=theirs, cwd=ROOT)
 
     def wait_for(text):
         nonlocal screen

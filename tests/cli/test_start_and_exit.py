@@ -60,7 +60,7 @@ def test_several_hosts_do_without_the_cache_that_each_has_for_itself(started):
     assert "jax_compilation_cache_dir" not in started("agents", **CLUSTER)
 
 
-def test_ctrl_c_leaves_a_calling_program_running(monkeypatch):
+def test_ctrl_c_leaves_a_calling_program_running(monkeypatch, heeding_ctrl_c):
     monkeypatch.setattr(cli, "_run", lambda *_: signal.raise_signal(signal.SIGINT))
     assert cli.main(["agents"]) == 130
 
@@ -83,7 +83,7 @@ def test_a_closed_pipe_ends_a_command_quietly(line, unbuffered):
 
 
 @pytest.mark.slow
-def test_ctrl_c_ends_the_console_command_after_its_clean_up_while_a_worker_is_busy():
+def test_ctrl_c_ends_the_console_command_after_its_clean_up_while_a_worker_is_busy(heeding_ctrl_c):
     program = """
 import threading, time
 from jaxgames.cli import main
@@ -105,6 +105,26 @@ main.console()
     process.send_signal(signal.SIGINT)
     result = finish(process, timeout=30)
     assert (result.returncode, result.stdout, result.stderr) == (130, "cleaned up\n", "")
+
+
+@pytest.mark.slow
+def test_ctrl_c_soon_ends_a_match_of_two_searches_whose_progress_names_the_device(heeding_ctrl_c):
+    program = "import tests.toy; from jaxgames.cli.main import console; console()"
+    line = "match nim:stones=30 mcts mcts --games 1000000 --device cpu"
+    process = start("-c", program, *line.split())
+    try:
+        progress = []
+        for text in process.stderr:
+            progress.append(text)
+            if "steps" in text:  # the searches have compiled, and are running
+                break
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=5) == 130, progress
+    finally:
+        process.kill()
+    result = finish(process)
+    assert progress[0].startswith("compiling for the cpu") and "steps on the cpu" in progress[-1]
+    assert not result.stdout and "Traceback" not in result.stderr
 
 
 @pytest.mark.slow
