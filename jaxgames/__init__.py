@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from jaxgames.api.watching import grid, load_recording, record, widget
     from jaxgames.arena.recording import Recording
     from jaxgames.arena.result import MatchResult
+    from jaxgames.conformance import check_env
     from jaxgames.core.agent import Agent, Analysis
     from jaxgames.core.encoding import Encoding
     from jaxgames.core.env import Env
@@ -32,6 +33,7 @@ __all__ = [
     "View",
     "adapters",
     "agent",
+    "check_env",
     "games",
     "grid",
     "load_recording",
@@ -53,6 +55,7 @@ _HOMES = {
     "api.watching": ("grid", "load_recording", "record", "widget"),
     "arena.recording": ("Recording",),
     "arena.result": ("MatchResult",),
+    "conformance": ("check_env",),
     "core.agent": ("Agent", "Analysis"),
     "core.encoding": ("Encoding",),
     "core.env": ("Env",),
