@@ -50,7 +50,7 @@ def mctx_trees(simulations: int) -> Work:
     game, zeros, priors = searching.TrivialGame(), jnp.zeros(TREES), jnp.zeros((TREES, 4))
 
     def recurrent(_, key, actions, positions):
-        positions = game.follow(positions, actions, key)
+        positions = game.step(positions, actions, key)
         values = jax.vmap(game.value, (0, None))(positions, key)[:, 0]
         return mctx.RecurrentFnOutput(
             reward=zeros, discount=zeros + 1, prior_logits=priors, value=values

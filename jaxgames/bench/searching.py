@@ -60,10 +60,10 @@ class TrivialGame(Simulator[jax.Array]):
     def sample(self, root: jax.Array, bits: Bits) -> jax.Array:
         return root
 
-    def options(self, position: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def legal_edges(self, position: jax.Array) -> tuple[jax.Array, jax.Array]:
         return jnp.int32(0), jnp.ones(self.edges, bool)
 
-    def follow(self, position: jax.Array, edge: jax.Array | None, bits: Bits) -> jax.Array:
+    def step(self, position: jax.Array, edge: jax.Array | None, bits: Bits) -> jax.Array:
         assert edge is not None  # it has no rollouts
         return randomness.nth(position, edge)
 

@@ -31,6 +31,10 @@ class _Game[S](NamedTuple):
     waits: jax.Array  # int32[2] each side's steps in a row with nothing to decide
 
 
+# The step's number, the number to stop at, the games, and when each check first failed.
+type _Loop[S] = tuple[jax.Array, jax.Array, _Game[S], dict[str, jax.Array]]
+
+
 def check_play[S](env: Env[S], games: int, seed: int) -> None:
     """Play random games to their end, and raise a ValueError for the earliest fault."""
     keys = jax.random.split(jax.random.key(seed), games)
@@ -56,9 +60,7 @@ def _play[S](env: Env[S], keys: PRNGKey) -> tuple[_Game[S], dict[str, jax.Array]
     )
     names = jax.eval_shape(step_all, first, jnp.int32(0))[1]
 
-    type Loop = tuple[jax.Array, jax.Array, _Game[S], dict[str, jax.Array]]
-
-    def step(loop: Loop) -> Loop:
+    def step(loop: _Loop[S]) -> _Loop[S]:
         index, end, games, failures = loop
         all_done = jax.vmap(env.done)(games.state).all()
         end = jnp.where(all_done, jnp.minimum(end, index + len(_STEPS_AFTER_THE_END)), end)

@@ -150,7 +150,7 @@ class Search(Searcher):
     def grow(self, view: View, bits: Bits) -> Result:
         """Search from this view, and return the tree with the mean value of its simulations."""
         game = self.simulator
-        if game.plays_out and not self.has_own_leaf_value:
+        if game.has_rollouts and not self.has_own_leaf_value:
             evaluator = LeafEvaluator(Partial(_end_value, game), after_rollout=True)
         else:
             evaluator = LeafEvaluator(Partial(_checked_leaf_value, self))

@@ -158,7 +158,7 @@ def _choose_edge[P](
     """Select an edge, and return the descent with that edge on its path, and the edge."""
     descent, edge = undecided
     path, group = descent.path, descent.group
-    side, legal = compute_once(game.options(descent.position))
+    side, legal = compute_once(game.legal_edges(descent.position))
     ranges, bits = tree.highest - tree.lowest, randomness.nth(descent.bits, _SELECTION)
     node = Node(
         legal=legal,
@@ -226,7 +226,7 @@ def _running_sum(values: jax.Array) -> jax.Array:
 
 def _step[P](descent: Descent[P], edge: jax.Array | None, game: Simulator[P]) -> Descent[P]:
     return descent._replace(
-        position=game.follow(descent.position, edge, descent.bits),
+        position=game.step(descent.position, edge, descent.bits),
         steps=descent.steps + 1,
         bits=randomness.nth(descent.bits, _NEXT_STEP),
     )

@@ -57,15 +57,13 @@ class EnvSimulator[S](GameSimulator[SearchState[S]]):
         state = self.env.sample_state(root, randomness.key(bits))
         return SearchState(state, self._choices(state), jnp.zeros(2, jnp.float32))
 
-    def options(self, position: SearchState[S]) -> tuple[jax.Array, jax.Array]:
+    def legal_edges(self, position: SearchState[S]) -> tuple[jax.Array, jax.Array]:
         component = self._next_component(position)
         theirs, choices = component >= self._own_components, position.choices[component]
         side = (theirs != (self.side == self.env.sides[1])).astype(jnp.int32)
         return side, jnp.concatenate([choices & ~theirs, choices & theirs])
 
-    def follow(
-        self, position: SearchState[S], edge: jax.Array | None, bits: Bits
-    ) -> SearchState[S]:
+    def step(self, position: SearchState[S], edge: jax.Array | None, bits: Bits) -> SearchState[S]:
         if edge is None:
             return self._step(position, bits)
         is_component = np.arange(len(position.choices)) == self._next_component(position)

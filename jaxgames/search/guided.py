@@ -64,7 +64,7 @@ class GuidedSimulator(GameSimulator[SearchState]):
     weights: tuple[ValueAgent, VersusOpponent]  # the network, and the game against the model
     trust: int  # the simulations that a Q-value counts as
 
-    plays_out = False
+    has_rollouts = False
 
     @property
     def keeps_positions(self) -> bool:  # type: ignore[override]
@@ -86,13 +86,13 @@ class GuidedSimulator(GameSimulator[SearchState]):
         game = self.weights[1].joining(self.env.sample_state(view, key), key)
         return SearchState(game, choices, values, jnp.float32(0), jnp.float32(1))
 
-    def options(self, position: SearchState) -> tuple[jax.Array, jax.Array]:
+    def legal_edges(self, position: SearchState) -> tuple[jax.Array, jax.Array]:
         return jnp.int32(self.env.side_index(self.side)), position.choices[_component(position)]
 
     def prior(self, position: SearchState) -> Prior:
         return Prior(position.values[_component(position)], self.trust)
 
-    def follow(self, position: SearchState, edge: jax.Array | None, bits: Bits) -> SearchState:
+    def step(self, position: SearchState, edge: jax.Array | None, bits: Bits) -> SearchState:
         is_component = np.arange(len(position.choices))[:, None] == _component(position)
         choices = jnp.where(is_component, np.arange(self.edges) == edge, position.choices)
         decided = ~has_choice(choices).any()

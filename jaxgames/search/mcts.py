@@ -112,7 +112,7 @@ def _simulate[P](
         return end.path, compute_once(value(end.position, bits[2])), None
     explored = _Explored((simulator, tree.children, positions))
     walk = descend(plan, explored, tree, explored.sample(root, bits[0]), bits[1], group)
-    leaf = simulator.follow(explored.at(walk.position.parent), walk.position.edge, bits[0])
+    leaf = simulator.step(explored.at(walk.position.parent), walk.position.edge, bits[0])
     return walk.path._replace(expands=~simulator.done(leaf)), value(leaf, bits[2]), leaf
 
 
@@ -143,13 +143,13 @@ class _Explored[P](Simulator[_Place]):
     def sample(self, root: PyTree, bits: Bits) -> _Place:
         return _Place(jnp.uint32(ROOT), jnp.uint32(ROOT), jnp.int32(0))
 
-    def options(self, position: _Place) -> tuple[jax.Array, jax.Array]:
-        return self.weights[0].options(self.at(position.node))
+    def legal_edges(self, position: _Place) -> tuple[jax.Array, jax.Array]:
+        return self.weights[0].legal_edges(self.at(position.node))
 
     def prior(self, position: _Place) -> Prior | None:
         return self.weights[0].prior(self.at(position.node))
 
-    def follow(self, position: _Place, edge: jax.Array | None, bits: Bits) -> _Place:
+    def step(self, position: _Place, edge: jax.Array | None, bits: Bits) -> _Place:
         assert edge is not None
         return _Place(entry(self.weights[1], position.node, edge), position.node, edge)
 

@@ -18,7 +18,7 @@ from jaxgames.search.selection import Prior
 
 P = TypeVar("P", default=Any)  # a simulator's position: any pytree
 
-NO_EDGE = -1  # given to `follow`, it leaves the move to the rollout policy
+NO_EDGE = -1  # given to `step`, it leaves the move to the rollout policy
 
 
 class SearchPosition(Protocol):
@@ -37,8 +37,8 @@ class Simulator(abc.ABC, Generic[P]):
     """A game as one side's search sees it, on positions of type `P`.
 
     An *edge* is what the searcher can see of a move. The searcher's own edges are its actions, and
-    no edge of a node belongs to both sides. A *step* is one call of `follow`. It holds no loop,
-    so that a whole simulation is one loop of steps.
+    no edge of a node belongs to both sides. `step` holds no loop, so that a whole simulation is one
+    loop of steps.
 
     A simulator is a pytree, like an agent: its attribute `weights`, if any, holds the leaves.
     """
@@ -63,11 +63,11 @@ class Simulator(abc.ABC, Generic[P]):
         """Return a position at the root. Whatever the searcher cannot see is drawn at random."""
 
     @abc.abstractmethod
-    def options(self, position: P) -> tuple[jax.Array, jax.Array]:
+    def legal_edges(self, position: P) -> tuple[jax.Array, jax.Array]:
         """Return the side that decides, 0 or 1, and its legal edges as bool[edges]."""
 
     @abc.abstractmethod
-    def follow(self, position: P, edge: jax.Array | None, bits: Bits) -> P:
+    def step(self, position: P, edge: jax.Array | None, bits: Bits) -> P:
         """Take one step: along an edge or, for `NO_EDGE` or None, by the rollout policy."""
 
     @abc.abstractmethod
@@ -94,7 +94,7 @@ class GameSimulator(Simulator[P]):
     env: Env
     side: str
 
-    plays_out = True  # whether a leaf gets a rollout before `value` is taken
+    has_rollouts = True  # whether a leaf gets a rollout before `value` is taken
 
     @abc.abstractmethod
     def value(self, position: P) -> jax.Array:
@@ -102,11 +102,11 @@ class GameSimulator(Simulator[P]):
 
     def leaf_value(self, position: P, bits: Bits) -> jax.Array:
         """Return float32[2]: the default value of a leaf. It is exact in a finished game."""
-        if not self.plays_out:
+        if not self.has_rollouts:
             return self.value(position)
 
         def step(position: P, index: jax.Array, game: Simulator[P], bits: Bits) -> P:
-            return game.follow(position, None, randomness.nth(bits, index))
+            return game.step(position, None, randomness.nth(bits, index))
 
         steps = self.most_steps(0, with_rollout=True)
         return self.value(repeat(step, position, self, bits, until=self.done, at_most=steps))

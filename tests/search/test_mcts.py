@@ -117,10 +117,10 @@ class Bet(Simulator):
     def sample(self, view, bits):
         return (bits >> 31).astype(jnp.float32), jnp.bool_(False)
 
-    def options(self, position):
+    def legal_edges(self, position):
         return jnp.int32(0), jnp.ones(3, bool)
 
-    def follow(self, position, edge, bits):
+    def step(self, position, edge, bits):
         return jnp.array([0.4, position[0], bits < np.uint32(2**32 // 5)])[edge], jnp.bool_(True)
 
     def done(self, position):

@@ -61,7 +61,7 @@ class GhostSimulator(GameSimulator[SearchState]):
         return self.rules.action_count
 
     @property
-    def plays_out(self) -> bool:  # type: ignore[override]
+    def has_rollouts(self) -> bool:  # type: ignore[override]
         return not self.random_rollouts
 
     def most_steps(self, depth: int, with_rollout: bool) -> int:
@@ -74,11 +74,11 @@ class GhostSimulator(GameSimulator[SearchState]):
         state = compute_once(self.env.sample_state(root, randomness.key(bits)))
         return SearchState(state, state.round, state.player, to_nearest if self.nearest else None)
 
-    def options(self, position: SearchState) -> tuple[jax.Array, jax.Array]:
+    def legal_edges(self, position: SearchState) -> tuple[jax.Array, jax.Array]:
         moves, may_double = compute_once(self.policy.candidates(position.state))
         return jnp.int32(0), self.rules.mask(moves, may_double)
 
-    def follow(self, position: SearchState, edge: jax.Array | None, bits: Bits) -> SearchState:
+    def step(self, position: SearchState, edge: jax.Array | None, bits: Bits) -> SearchState:
         def by_policy(_: jax.Array | None, state: State, bits: Bits) -> jax.Array:
             return self.policy.ghost_action(state, None, bits)
 
@@ -139,7 +139,7 @@ class BustersSimulator(GhostSimulator):
         steps = min(self.horizon, self.rules.rounds) * (1 + self.rules.busters)
         return steps if with_rollout else min(depth, steps)
 
-    def options(self, position: SearchState) -> tuple[jax.Array, jax.Array]:
+    def legal_edges(self, position: SearchState) -> tuple[jax.Array, jax.Array]:
         state = position.state
         moves, may_double = compute_once(self.policy.candidates(state))
         moves_by_kind = self.rules.board.payable[state.stations[GHOST], 1 << np.arange(len(KINDS))]
@@ -151,7 +151,7 @@ class BustersSimulator(GhostSimulator):
         side = (state.player != GHOST).astype(jnp.int32)
         return side, self.rules.mask(edges, may_double)
 
-    def follow(self, position: SearchState, edge: jax.Array | None, bits: Bits) -> SearchState:
+    def step(self, position: SearchState, edge: jax.Array | None, bits: Bits) -> SearchState:
         def ghost_action(chosen: jax.Array, state: State, bits: Bits) -> jax.Array:
             token = None if edge is None else jnp.where(chosen == NO_EDGE, NO_TOKEN, chosen)
             return self.policy.ghost_action(state, token, bits)

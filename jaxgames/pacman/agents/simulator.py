@@ -63,7 +63,7 @@ class PacmanSimulator(GameSimulator[SearchState]):
     unroll = 2
 
     @property
-    def plays_out(self) -> bool:  # type: ignore[override]
+    def has_rollouts(self) -> bool:  # type: ignore[override]
         return not self.random_rollouts
 
     @property
@@ -95,10 +95,10 @@ class PacmanSimulator(GameSimulator[SearchState]):
     def at_decision(self, position: SearchState) -> jax.Array:
         return position.at_root | self.env.mazes.is_fork[position.state.pacman]
 
-    def options(self, position: SearchState) -> tuple[jax.Array, jax.Array]:
+    def legal_edges(self, position: SearchState) -> tuple[jax.Array, jax.Array]:
         return jnp.int32(0), self._her_options(position)
 
-    def follow(self, position: SearchState, edge: jax.Array | None, bits: Bits) -> SearchState:
+    def step(self, position: SearchState, edge: jax.Array | None, bits: Bits) -> SearchState:
         return self._tick(position, edge, bits)
 
     def done(self, position: SearchState) -> jax.Array:
@@ -192,7 +192,7 @@ class TeamSimulator(PacmanSimulator):
     def at_decision(self, position: SearchState) -> jax.Array:
         return super().at_decision(position) | self._undecided(position).any()
 
-    def options(self, position: SearchState) -> tuple[jax.Array, jax.Array]:
+    def legal_edges(self, position: SearchState) -> tuple[jax.Array, jax.Array]:
         undecided, nothing = self._undecided(position), jnp.zeros(len(DIRECTIONS), bool)
         option_sets = self.env.mazes.options[position.state.ghosts]
         ghost_options = jnp.where(_only_first(undecided), option_sets, 0).sum(dtype=jnp.int32)
@@ -200,7 +200,7 @@ class TeamSimulator(PacmanSimulator):
         side = undecided.any().astype(jnp.int32)
         return side, jnp.concatenate([direction_mask(ghost_options), hers])
 
-    def follow(self, position: SearchState, edge: jax.Array | None, bits: Bits) -> SearchState:
+    def step(self, position: SearchState, edge: jax.Array | None, bits: Bits) -> SearchState:
         if edge is None:
             return self._tick(position, None, bits)
         is_ghost_edge = (edge != NO_EDGE) & (edge < _HER_FIRST_EDGE)

@@ -64,10 +64,10 @@ class RoadSimulator(Simulator[SearchState]):
     def sample(self, root: jax.Array, bits: Bits) -> SearchState:
         return SearchState(root, jnp.uint32(NO_ROAD))
 
-    def options(self, position: SearchState) -> tuple[jax.Array, jax.Array]:
+    def legal_edges(self, position: SearchState) -> tuple[jax.Array, jax.Array]:
         return jnp.int32(1), direction_mask(self.mazes.options[position.fork])
 
-    def follow(self, position: SearchState, edge: jax.Array | None, bits: Bits) -> SearchState:
+    def step(self, position: SearchState, edge: jax.Array | None, bits: Bits) -> SearchState:
         assert edge is not None  # the game is played only once the road is known
         fork = lanes_of(self.mazes).next_fork[self.mazes.step[position.fork, edge]]
         return SearchState(fork, extend_road(position.road, edge))
