@@ -213,7 +213,7 @@ def _variant_name(cls: type[Env]) -> str | None:
 
 def _subclasses(cls: type) -> Iterator[type[Env]]:
     """Yield every class that descends from an env's class."""
-    children: list[type[Env]] = cls.__subclasses__()
+    children: list[type] = cls.__subclasses__()
     for subclass in children:
         yield subclass
         yield from _subclasses(subclass)
