@@ -11,8 +11,8 @@ from PIL import Image, ImageSequence
 import jaxgames
 from jaxgames.ghostbusters.board.layout import HEADER, layout
 from jaxgames.ghostbusters.render import PHANTOM, SHADE
-from jaxgames.pacman import colours
 from jaxgames.pacman.env import MsPacMan
+from jaxgames.pacman.maze import colours
 from jaxgames.pacman.render import HEADER as SCORE_LINE
 from tests import toy
 from tests.arena.shared import BOARD, MAZE, NIM, NIM_GAMES, maze_match

@@ -14,7 +14,7 @@ import time
 import pytest
 
 import jaxgames
-from jaxgames.ghostbusters import words
+from jaxgames.ghostbusters import narration
 from tests.helpers import ROOT
 
 ENV = jaxgames.make("ghostbusters")
@@ -23,7 +23,7 @@ ENV = jaxgames.make("ghostbusters")
 def test_a_mistyped_move_asks_again_and_quitting_saves_the_game(run, monkeypatch):
     game = jaxgames.widget(ENV, "busters", "random", seed=4).game
     (station, kind), action = next(
-        iter(words.legal_moves(ENV.rules, game.shown, game.legal).items())
+        iter(narration.legal_moves(ENV.rules, game.shown, game.legal).items())
     )
     typed = iter(["", "999", "north", f"{station} portal", f" {kind.upper()}, {station}", "q"])
     monkeypatch.setattr("builtins.input", lambda _: next(typed))
