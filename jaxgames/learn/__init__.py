@@ -1,1 +1,1 @@
-"""One DQN and its run folders, which know no game."""
+"""Training for any game: the algorithms, the runner that drives them, and their agents."""

@@ -1,45 +1,49 @@
-"""Q-networks. Each maps one observation to values shaped like the side's mask."""
+"""The default networks. Each maps one observation to a score for each move of the side.
+
+The scores are Q-values, or with `PolicyValueNetwork` a policy's logits beside a value. Stored weights
+are keyed by Flax's names for the layers, which follow the classes' names and the order of the calls.
+"""
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+from jax.typing import DTypeLike
 
 from jaxgames.core.encoding import Features
 from jaxgames.core.env import Env
 
-WINDOW = 11  # tiles across that a player's convolutions cover
+WINDOW = 11  # the width in tiles of the square around a player that its convolutions cover
 
 
 @dataclass(frozen=True)
 class Design:
-    """The layers of one of our networks."""
+    """The dense layers of a default network."""
 
-    hidden: tuple[int, ...]
+    hidden: tuple[int, ...]  # the width of each hidden layer
     layer_norm: bool = True
     bfloat16: bool = False  # for the hidden layers' products alone; weights stay float32
 
     @property
-    def dtype(self) -> Any:
-        """The type of those products."""
+    def dtype(self) -> DTypeLike:
+        """The type of the hidden layers' matrix products."""
         return jnp.bfloat16 if self.bfloat16 else jnp.float32
 
 
 class Dense(nn.Module):
-    """A dense layer that also takes `Features`, whose ones it looks up."""
+    """A dense layer. Given `Features`, it looks up a row of its kernel for each one-hot input."""
 
     width: int
-    dtype: Any = jnp.float32
+    dtype: DTypeLike = jnp.float32
 
     @nn.compact
     def __call__(self, x: jax.Array | Features) -> jax.Array:
-        numbers, extra = (x.numbers, x.width) if isinstance(x, Features) else (x, 0)
+        numbers, one_hots = (x.numbers, x.width) if isinstance(x, Features) else (x, 0)
         count = numbers.shape[-1]
         kernel = self.param(
-            "kernel", nn.initializers.lecun_normal(), (count + extra, self.width), jnp.float32
+            "kernel", nn.initializers.lecun_normal(), (count + one_hots, self.width), jnp.float32
         )
         bias = self.param("bias", nn.initializers.zeros, (self.width,), jnp.float32)
         y = numbers.astype(self.dtype) @ kernel[:count].astype(self.dtype) + bias
@@ -49,19 +53,19 @@ class Dense(nn.Module):
 
 
 class MLP(nn.Module):
-    """Layers with ReLU, applied along the last axis."""
+    """A multi-layer perceptron with ReLU, and the base class of the default networks."""
 
     design: Design
-    outputs: tuple[int, ...] = ()
+    outputs: tuple[int, ...] = ()  # the shape of the result for one input
 
     @nn.compact
     def __call__(self, x: jax.Array | Features) -> jax.Array:
-        """[..., *outputs] from [..., features]."""
+        """Map an input of shape [..., features] to float32[..., *outputs]."""
         return self.layers(x)
 
     @nn.nowrap
     def layers(self, x: jax.Array | Features, outputs: tuple[int, ...] | None = None) -> jax.Array:
-        """The dense part of any of our networks."""
+        """Apply the hidden layers and the output layer, whose shape is by default `outputs`."""
         outputs = self.outputs if outputs is None else outputs
         for width in self.design.hidden:
             x = Dense(width, self.design.dtype)(x)
@@ -72,7 +76,7 @@ class MLP(nn.Module):
 
     @nn.nowrap
     def convolve(self, x: jax.Array, channels: int, size: int, stride: int) -> jax.Array:
-        """One convolution with ReLU."""
+        """Apply one square convolution and ReLU to an input of shape [..., rows, columns, n]."""
         layer = nn.Conv(
             channels,
             (size, size),
@@ -84,55 +88,93 @@ class MLP(nn.Module):
 
 
 class MoveScorer(MLP):
-    """Scores each move from that move's features alone."""
+    """A network that scores one move at a time, from that move's features alone."""
 
 
 class FlatMLP(MLP):
-    """Scores all moves from the whole observation."""
+    """A network that scores all the moves at once, from the flattened observation."""
 
     @nn.compact
     def __call__(self, x: jax.Array | Features) -> jax.Array:
-        """[*outputs] from an observation of any shape."""
+        """Map one observation of any shape to float32[*outputs]."""
         return self.layers(x if isinstance(x, Features) else x.ravel().astype(jnp.float32))
 
 
 class PlaneNetwork(MLP):
-    """Convolutions over the tiles around each player of the side, who all share the weights."""
+    """A network that convolves the tiles around each of the side's players with shared weights."""
 
     @nn.compact
     def __call__(self, x: jax.Array | Features) -> jax.Array:
-        """[*outputs] from [rows, columns, planes]."""
+        """Map [rows, columns, planes] to float32[*outputs]. The first planes mark the players."""
         planes, players = jnp.asarray(x), math.prod(self.outputs[:-1])
         rows, columns, _ = planes.shape
-        row, column = jnp.divmod(planes[..., :players].reshape(-1, players).argmax(axis=0), columns)
+        tile_of_player = planes[..., :players].reshape(-1, players).argmax(axis=0)
+        row, column = jnp.divmod(tile_of_player, columns)
         offsets = jnp.arange(WINDOW) - WINDOW // 2
-        near = [
-            (middle[:, None] + offsets) % size for middle, size in ((row, rows), (column, columns))
-        ]
-        windows = planes[near[0][:, :, None], near[1][:, None, :]]
-        own, rest = windows[..., :players], windows[..., players:]
-        windows = jnp.concatenate([own.sum(axis=-1, keepdims=True), rest], axis=-1)
-        found = self.convolve(self.convolve(windows, 16, 3, 1), 32, 3, 2)
-        return self.layers(found.reshape(players, -1), self.outputs[-1:]).reshape(self.outputs)
+        near_rows = (row[:, None] + offsets) % rows
+        near_columns = (column[:, None] + offsets) % columns
+        windows = planes[near_rows[:, :, None], near_columns[:, None, :]]
+        # The players share one plane, so that the same weights suit each of them.
+        team, rest = windows[..., :players], windows[..., players:]
+        windows = jnp.concatenate([team.sum(axis=-1, keepdims=True), rest], axis=-1)
+        features = self.convolve(self.convolve(windows, 16, 3, 1), 32, 3, 2)
+        return self.layers(features.reshape(players, -1), self.outputs[-1:]).reshape(self.outputs)
 
 
 class PictureNetwork(MLP):
-    """Strided convolutions over a whole picture."""
+    """A network of strided convolutions over a whole picture."""
 
     @nn.compact
     def __call__(self, x: jax.Array | Features) -> jax.Array:
-        """[*outputs] from uint8[height, width, 3]."""
-        found = jnp.asarray(x, jnp.float32) / 255
+        """Map uint8[height, width, 3] to float32[*outputs]."""
+        features = jnp.asarray(x, jnp.float32) / 255
         for channels, size, stride in ((16, 3, 3), (32, 3, 2), (32, 3, 2)):
-            found = self.convolve(found, channels, size, stride)
-        return self.layers(found.ravel())
+            features = self.convolve(features, channels, size, stride)
+        return self.layers(features.ravel())
 
 
-def default_network(env: Env, side: str, encoding: str, design: Design) -> nn.Module:
-    """The network that suits an encoding."""
+class PolicyValueNetwork(nn.Module):
+    """A policy head and a value head on the hidden layers of one default network."""
+
+    body: MLP  # with one more output in its last axis, for the value
+
+    def __call__(self, x: jax.Array | Features) -> tuple[jax.Array, jax.Array]:
+        """Return the logits, and one value or, from a `MoveScorer`, a value for each move."""
+        outputs = self.body(x)
+        if isinstance(self.body, MoveScorer):
+            return outputs[..., 0], outputs[..., 1]
+        return outputs[..., :-1], outputs[..., -1].mean()
+
+
+def q_network(env: Env, side: str, encoding: str, design: Design) -> MLP:
+    """Return the network that suits an encoding, and gives a Q-value for each move."""
     if env.encodings[encoding].describe:
         return MoveScorer(design)
-    spec, outputs = env.observation_spec(side, encoding), env.action_spec(side).mask_shape
+    return _whole_observation_class(env, side, encoding)(design, env.action_spec(side).mask_shape)
+
+
+def policy_value_network(env: Env, side: str, encoding: str, design: Design) -> PolicyValueNetwork:
+    """Return the network that suits an encoding, and gives a logit for each move and a value."""
+    if env.encodings[encoding].describe:
+        return PolicyValueNetwork(MoveScorer(design, (2,)))
+    spec, body_class = env.action_spec(side), _whole_observation_class(env, side, encoding)
+    return PolicyValueNetwork(body_class(design, (*spec.shape, spec.moves + 1)))
+
+
+def default_body(network: nn.Module) -> MLP | None:
+    """Return the layers of a default network, or None for a user's own module."""
+    body = network.body if isinstance(network, PolicyValueNetwork) else network
+    return body if isinstance(body, MLP) else None
+
+
+def design_of(network: nn.Module) -> Design | None:
+    """Return the design that an agent's `default_network` can make a network again from, if any."""
+    design = getattr(default_body(network) or network, "design", None)
+    return design if isinstance(design, Design) else None
+
+
+def _whole_observation_class(env: Env, side: str, encoding: str) -> type[MLP]:
+    spec = env.observation_spec(side, encoding)
     if len(spec.shape) != 3:
-        return FlatMLP(design, outputs)
-    return (PictureNetwork if spec.dtype == jnp.uint8 else PlaneNetwork)(design, outputs)
+        return FlatMLP
+    return PictureNetwork if spec.dtype == jnp.uint8 else PlaneNetwork

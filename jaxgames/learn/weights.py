@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from dataclasses import replace
+import os
+from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
 
 import flax.linen as nn
 import jax
@@ -15,11 +15,14 @@ from safetensors import SafetensorError, safe_open
 
 from jaxgames.core.env import Env
 from jaxgames.io.describe import describe_options
-from jaxgames.io.files import write_atomically
+from jaxgames.io.files import check_local, write_atomically
 from jaxgames.io.formats import Format, Record
-from jaxgames.learn.agent import QAgent
-from jaxgames.learn.networks import MLP, Design, default_network
-from jaxgames.learn.runs.folder import AGENT
+from jaxgames.learn.agent import NetworkAgent
+from jaxgames.learn.migrations import weights_from_format_1
+from jaxgames.learn.networks import Design, design_of
+from jaxgames.ops.types import Params
+
+AGENT = "agent.safetensors"  # the name of a run folder's weights file
 
 FORMAT = Format(
     fields={
@@ -27,25 +30,32 @@ FORMAT = Format(
         "side": str,
         "encoding": str,
         "encoding_version": int,
+        "agent": dict,  # its class, and the fields that the class adds to `NetworkAgent`
         "network": dict,
         "network_each": bool,
         "reward": str,
         "discount": (int, float),
         "checksum": (str, type(None)),  # of the tensors and the rest of the record
     },
-    migrations=(lambda record: {"checksum": None} | record,),
+    migrations=(weights_from_format_1,),
 )
 _RECORD = "jaxgames"  # one entry, since safetensors writes several in no fixed order
+_COMMON_FIELDS = frozenset(field.name for field in fields(NetworkAgent))
 
-Tensors = dict[str, np.ndarray]
+type Tensors = dict[str, np.ndarray]
 
 
-def describe(agent: QAgent) -> dict[str, Any]:
-    """What an agent's weights are for, as JSON."""
-    env, network = agent.env, agent.network
-    shape: dict[str, Any] = {"module": type(network).__name__}
-    if isinstance(network, MLP):
-        shape = {"hidden": list(network.design.hidden), "layer_norm": network.design.layer_norm}
+def describe(agent: NetworkAgent) -> Record:
+    """Return the JSON record of what an agent's weights are for, and of how to make it again."""
+    env = agent.env
+    network: Record = {"module": type(agent.network).__name__}
+    if design := design_of(agent.network):
+        network = {"hidden": list(design.hidden), "layer_norm": design.layer_norm}
+    own_fields = {
+        name: value
+        for name, value in vars(agent).items()
+        if name not in _COMMON_FIELDS and isinstance(value, int | float | str)
+    }
     return {
         "game": env.name,
         "game_options": describe_options(env),
@@ -53,23 +63,36 @@ def describe(agent: QAgent) -> dict[str, Any]:
         "side": agent.side,
         "encoding": agent.encoding,
         "encoding_version": env.encodings[agent.encoding].version,
-        "network": shape,
+        "agent": {"class": type(agent).__name__, **own_fields},
+        "network": network,
         "network_each": agent.network_each,
         "reward": agent.reward,
         "discount": agent.discount,
     }
 
 
-def save(agent: QAgent, path: str | Path) -> None:
-    """Write an agent to a file."""
+def save(agent: NetworkAgent, path: str | os.PathLike[str]) -> None:
+    """Write a trained agent to a file, as `agent.save(path)` does."""
+    if not isinstance(agent, NetworkAgent) or agent.weights is None:
+        raise ValueError(f"only a trained agent has weights to save, got {agent!r}")
+    if not Path(path).expanduser().parent.is_dir() or Path(path).expanduser().is_dir():
+        check_local(Path(path))
+        raise ValueError(f"cannot save as {path}: give the name of a file in a folder that exists")
     tensors = {name: np.array(leaf, order="C") for name, leaf in _by_name(agent.weights).items()}
     record = FORMAT.stamp(describe(agent))
     metadata = {_RECORD: json.dumps(record | {"checksum": _checksum(record, tensors)})}
     write_atomically(Path(path).expanduser(), safetensors.numpy.save(tensors, metadata))
 
 
-def load(env: Env, side: str, path: Path, network: nn.Module | None = None) -> QAgent:
-    """Read a file or a run folder. A user's own network must be given again: files hold no code."""
+def load(env: Env, side: str, path: Path, network: nn.Module | None = None) -> NetworkAgent:
+    """Return the agent in a weights file or a run folder.
+
+    Args:
+        env: The game, which must suit the one that the agent was trained on.
+        side: The side that the agent plays.
+        path: A weights file, a run folder, or the folder of a run of self-play.
+        network: The user's own Flax module, if it was trained with one. Files hold no code.
+    """
     seeds = []
     if path.is_dir():
         path = path / side if (path / side / AGENT).is_file() else path  # a folder of self-play
@@ -86,12 +109,12 @@ def load_file(
     file: Path,
     network: nn.Module | None = None,
     shown_as: Path | None = None,
-) -> QAgent:
-    """Read a weights file. Errors name it, or `shown_as` if it is a copy of that."""
+) -> NetworkAgent:
+    """Return the agent in a weights file. Errors name `shown_as` if the file is a copy of that."""
     path = shown_as or file
     record, tensors = _read(file, path)
     try:
-        agent = _described(env, side, record, network)
+        agent = _make_agent(env, side, record, network)
     except (KeyError, TypeError) as error:
         raise ValueError(f"{path} has a damaged record: {error!r}") from None
     except ValueError as error:
@@ -108,11 +131,11 @@ def load_file(
             )
     leaves = [jnp.asarray(tensors[name]) for name in shapes]
     weights = jax.tree.unflatten(jax.tree.structure(expected), leaves)
-    return replace(agent, weights=weights)
+    return agent.with_weights(weights)
 
 
 def _read(file: Path, path: Path) -> tuple[Record, Tensors]:
-    """Return a file's record and tensors if they are sound. Errors name `path`."""
+    """Return a file's record and tensors if they are undamaged. Errors name `path`."""
     try:
         with safe_open(file, "numpy") as opened:
             text = (opened.metadata() or {}).get(_RECORD)
@@ -138,7 +161,8 @@ def _checksum(record: Record, tensors: Tensors) -> str:
     return digest.hexdigest()
 
 
-def _described(env: Env, side: str, record: dict[str, Any], network: nn.Module | None) -> QAgent:
+def _make_agent(env: Env, side: str, record: Record, network: nn.Module | None) -> NetworkAgent:
+    """Return the agent of a record, with no weights. An error's text follows the file's name."""
     if (record["game"], record["side"]) != (env.name, side):
         held = f"{record['side']} in {record['game']}"
         raise ValueError(f"holds weights for {held}, not for {side} in {env.name}")
@@ -150,16 +174,22 @@ def _described(env: Env, side: str, record: dict[str, Any], network: nn.Module |
         raise ValueError(
             f"needs version {version} of the encoding {name!r}, which {env.name} lacks"
         )
+    own_fields = dict(record["agent"])
+    class_name = own_fields.pop("class")
+    if class_name not in NetworkAgent.classes:
+        raise ValueError(f"holds a {class_name}; import the module that defines that class first")
+    agent_class = NetworkAgent.classes[class_name]
     if network is None and "module" in record["network"]:
         module = record["network"]["module"]
         raise ValueError(f"holds a {module}; load it with jaxgames.agent(..., network={module}())")
     if network is None:
         design = Design(tuple(record["network"]["hidden"]), record["network"]["layer_norm"])
-        network = default_network(env, side, name, design)
-    aim = record["reward"], record["discount"]
-    return QAgent(env, side, name, network, None, *aim, record["network_each"])
+        network = agent_class.default_network(env, side, name, design)
+    training = {key: record[key] for key in ("reward", "discount", "network_each")}
+    return agent_class(env, side, name, network, None, **training, **own_fields)
 
 
-def _by_name(weights: Any) -> dict[str, Any]:
+def _by_name(weights: Params) -> dict[str, jax.Array]:
+    """Return a network's arrays by their paths, such as "params/Dense_0/kernel"."""
     leaves = jax.tree.leaves_with_path(weights)
     return {jax.tree_util.keystr(path, simple=True, separator="/"): leaf for path, leaf in leaves}

@@ -1,88 +1,86 @@
-"""The replay buffer: for each parallel game, a ring of its latest decisions.
+"""The replay buffer: for each parallel game, a ring of its latest transitions.
 
-It holds views, which are a hundred bytes or so. Observations are made when a sample is drawn.
+A buffer is a `Transition` whose arrays have the axes [game, slot] in front. It holds views, which
+are about a hundred bytes each. Observations are made from them when a sample is drawn.
 """
 
 import math
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxgames.core.game import View
+from jaxgames.core.learner import Transition
 from jaxgames.ops import randomness
 from jaxgames.ops.types import Bits
 
 
-class Transition(NamedTuple):
-    """From one decision to the next. In a buffer, each leaf has the axes [game, slot] in front."""
-
-    view: View
-    action: jax.Array
-    reward: jax.Array  # one, or one for each member of the side
-    discount: jax.Array  # what the next view's value counts; 0 if the rules ended the game
-    ended: jax.Array  # terminated or truncated: the next slot belongs to another game
-    next_view: View
-
-
 def empty(example: Transition, slots: int) -> Transition:
-    """A buffer for transitions like `example`, which has one for each game."""
-    buffer: Transition = jax.tree.map(
-        lambda x: jnp.zeros((len(x), slots, *x.shape[1:]), x.dtype), example
-    )
-    return buffer
+    """Return a buffer with so many slots for each game, given one transition for each game."""
+    return jax.tree.map(lambda x: jnp.zeros((len(x), slots, *x.shape[1:]), x.dtype), example)
 
 
 def add(buffer: Transition, transitions: Transition, count: jax.Array) -> Transition:
-    """Add a transition for each game to a buffer that has been given `count` before."""
+    """Return the buffer with one more transition for each game, after `count` earlier ones."""
     slot = count % buffer.reward.shape[1]
-    added: Transition = jax.tree.map(
+    return jax.tree.map(
         lambda ring, new: lax.dynamic_update_index_in_dim(ring, new, slot, 1), buffer, transitions
     )
-    return added
 
 
-def sample(buffer: Transition, count: jax.Array, words: jax.Array, n_step: int) -> Transition:
-    """For each word, a transition that spans up to `n_step` decisions.
+def sample(buffer: Transition, count: jax.Array, bits: Bits, n_step: int) -> Transition:
+    """Draw a batch of n-step transitions.
 
-    Each run of games gives its equal share of the samples. So a batch is the same, however many
-    devices the games and the words are shared among.
+    The games are cut into equal strata, and each gives an equal share of the samples. So a batch is
+    the same however many devices the games and the samples are shared among.
+
+    Args:
+        buffer: The buffer.
+        count: int32[], how many transitions each game has added.
+        bits: uint32[samples], the randomness of each sample.
+        n_step: The most decisions that a sample spans.
+
+    Returns:
+        Transitions with an axis of samples in front.
     """
     games, slots = buffer.ended.shape
     filled = jnp.minimum(count, slots).astype(jnp.uint32)
-    youngest = jnp.minimum(filled, n_step) - 1  # any younger would be cut short
-    strata = math.gcd(games, len(words))
-    first_games = np.arange(len(words), dtype=np.int32) * strata // len(words) * (games // strata)
+    least_age = jnp.minimum(filled, n_step) - 1  # a younger sample would be cut short
+    strata = math.gcd(games, len(bits))
+    stratum_size = games // strata
+    stratum_of_sample = np.arange(len(bits), dtype=np.int32) * strata // len(bits)
 
     def draw(first_game: jax.Array, bits: Bits) -> Transition:
-        game = first_game + (bits % (games // strata)).astype(jnp.int32)
-        age = youngest + randomness.nth(bits, 0) % (filled - youngest)
-        return span(buffer, game, count - 1 - age.astype(jnp.int32), count, n_step)
+        game = first_game + (bits % stratum_size).astype(jnp.int32)
+        age = least_age + randomness.nth(bits, 0) % (filled - least_age)
+        return join(buffer, game, count - 1 - age.astype(jnp.int32), count, n_step)
 
-    return jax.vmap(draw)(jnp.asarray(first_games), words)
+    return jax.vmap(draw)(jnp.asarray(stratum_of_sample * stratum_size), bits)
 
 
-def span(
+def join(
     buffer: Transition, game: jax.Array, first: jax.Array, count: jax.Array, n_step: int
 ) -> Transition:
-    """Join a game's transitions from number `first` on, stopping at its end or at the newest."""
+    """Join up to `n_step` successive transitions of one game into one.
+
+    It begins with transition number `first`, and stops early at the end of the game or at the
+    newest transition, whose number is `count - 1`.
+    """
     numbers = first + jnp.arange(n_step, dtype=jnp.int32)
     slots = numbers % buffer.reward.shape[1]
     stops = buffer.ended[game, slots] | (numbers == count - 1)
-    reward, discount, last = (
-        jnp.zeros(buffer.reward.shape[2:], jnp.float32),
-        jnp.float32(1),
-        slots[0],
-    )
-    going = jnp.bool_(True)
-    for slot, stop, gain, factor in zip(
-        slots, stops, buffer.reward[game, slots], buffer.discount[game, slots], strict=True
-    ):
-        reward = jnp.where(going, reward + discount * gain, reward)
-        discount, last = jnp.where(going, discount * factor, discount), jnp.where(going, slot, last)
+    rewards, discounts = buffer.reward[game, slots], buffer.discount[game, slots]
+
+    reward, discount = jnp.zeros(buffer.reward.shape[2:], jnp.float32), jnp.float32(1)
+    last_slot, going = slots[0], jnp.bool_(True)
+    for slot, stop, own_reward, own_discount in zip(slots, stops, rewards, discounts, strict=True):
+        reward = jnp.where(going, reward + discount * own_reward, reward)
+        discount = jnp.where(going, discount * own_discount, discount)
+        last_slot = jnp.where(going, slot, last_slot)
         going &= ~stop
-    view, action = jax.tree.map(lambda x: x[game, slots[0]], (buffer.view, buffer.action))
-    ended, next_view = jax.tree.map(lambda x: x[game, last], (buffer.ended, buffer.next_view))
-    return Transition(view, action, reward, discount, ended, next_view)
+
+    of_first = buffer.view, buffer.action, buffer.memory, buffer.extras
+    view, action, memory, extras = jax.tree.map(lambda x: x[game, slots[0]], of_first)
+    ended, next_view = jax.tree.map(lambda x: x[game, last_slot], (buffer.ended, buffer.next_view))
+    return Transition(view, action, reward, discount, ended, next_view, memory, extras)
