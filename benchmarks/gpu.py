@@ -15,7 +15,7 @@ import jax
 import pairs
 
 import jaxgames
-from jaxgames.api.training import learner
+from jaxgames.api.jobs import make_job
 from jaxgames.bench import learning, searching, stepping
 from jaxgames.bench.scene import Scene, keys, our_scene
 from jaxgames.bench.timing import Stopwatch, Work, hardware
@@ -30,17 +30,17 @@ Case = Callable[[], tuple[Stopwatch, ...]]  # ours, and the peer's if there is o
 
 
 def decisions(scene: Scene, side: str, name: str) -> Work:
-    """One decision in each game, at the default options."""
+    """Return the work of one decision in each game, at the default options."""
     agent, games = jaxgames.agent(scene.env, side, name), keys(SEARCHED_GAMES)
     arguments = jax.vmap(agent.init)(games), scene.views(SEARCHED_GAMES, side), games
     return Work(partial(jax.jit(jax.vmap(agent.act)), *arguments), lambda _: SEARCHED_GAMES)
 
 
 def training(scene: Scene) -> Work:
-    """Chunks of DQN for the first side, at the sizes that a long run picks on this device."""
+    """Return the work of a chunk of DQN for the first side, at a long run's sizes on this device."""
     side, preset = scene.env.sides[0], "gpu" if ON_GPU else "default"
-    dqn = learner(scene.env, side, scene.opponent(side), preset=preset, evaluate_every=0)
-    return learning.chunks([dqn])
+    keywords = {"opponent": scene.opponent(side), "preset": preset, "evaluate_every": 0}
+    return learning.chunks([make_job(scene.env, side, keywords)])
 
 
 def cases(scene: Scene) -> dict[str, Case]:

@@ -12,7 +12,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 os.environ["JAX_PLATFORMS"] = "cpu"
 
@@ -22,11 +22,12 @@ from jax.experimental import topologies
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 import jaxgames
-from jaxgames.api.training import learner
+from jaxgames.api.jobs import make_job
 from jaxgames.ghostbusters.agents import rollout as board_rollout
-from jaxgames.learn.runs import sharding as spread
+from jaxgames.learn.runs import sharding
 from jaxgames.ops import randomness
 from jaxgames.ops.devices import GAMES
+from jaxgames.ops.types import Function, PyTree
 from jaxgames.pacman.agents import rollout as maze_rollout
 from jaxgames.registry import scripted
 
@@ -108,35 +109,35 @@ def h100() -> Mesh:
     return Mesh(np.array(found.devices), (GAMES,))
 
 
-def on(mesh: Mesh, tree: Any) -> Any:
+def on[T](mesh: Mesh, tree: T) -> T:
     """Return the shapes of some arrays, as if they were on the mesh."""
-    sharding = NamedSharding(mesh, PartitionSpec())
-    return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), tree)
+    copied = NamedSharding(mesh, PartitionSpec())
+    return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=copied), tree)
 
 
-def batched(function: Callable[..., Any], arguments: Callable[..., Any], games: int) -> Lowering:
+def batched(function: Function[PyTree], arguments: Function[PyTree], games: int) -> Lowering:
     """Return the lowering of `vmap(function)`, whose arguments for one game come from a key."""
     shapes = jax.eval_shape(jax.vmap(arguments), jax.random.split(jax.random.key(0), games))
     return lambda mesh: jax.jit(jax.vmap(function)).lower(*on(mesh, shapes))
 
 
-def decision(env: Any, side: str, name: str, **options: Any) -> Lowering:
+def decision(env: jaxgames.Env, side: str, name: str, **options: object) -> Lowering:
     """Return the lowering of one decision in each game."""
     agent = jaxgames.agent(env, side, name, **options)
 
-    def arguments(key: jax.Array) -> Any:
+    def arguments(key: jax.Array) -> PyTree:
         return agent.init(key), env.view(env.reset(key), side), key
 
     return batched(agent.act, arguments, SEARCHED_GAMES)
 
 
-def step(env: Any) -> Lowering:
+def step(env: jaxgames.Env) -> Lowering:
     """Return the lowering of `env.step`."""
     action = env.join(*map(env.idle, env.sides))
     return batched(env.step, lambda key: (env.reset(key), action, key), STEPPED_GAMES)
 
 
-def rollout(env: Any) -> Lowering:
+def rollout(env: jaxgames.Env) -> Lowering:
     """Return the lowering of a whole random rollout."""
     play = partial(board_rollout.rollout, env.rules)
     if env.simultaneous:
@@ -144,12 +145,13 @@ def rollout(env: Any) -> Lowering:
     return batched(play, lambda key: (env.reset(key), randomness.bits(key)), STEPPED_GAMES)
 
 
-def training(env: Any, side: str) -> Lowering:
+def training(env: jaxgames.Env, side: str) -> Lowering:
     """Return the lowering of a chunk of DQN at the GPU's sizes, against a scripted player."""
     opponent = scripted(env, env.sides[1 - env.side_index(side)])[0]
-    dqn = learner(env, side, opponent, preset="gpu")
-    shapes = jax.eval_shape(partial(spread.init, spread.training_mesh(dqn)), dqn)
-    return lambda mesh: spread.train_chunk.lower(mesh, dqn, on(mesh, shapes), np.int32(0))
+    job = make_job(env, side, {"opponent": opponent, "preset": "gpu"})
+    shapes = sharding.state_shapes(sharding.training_mesh(job), job)
+    when = np.int32(0), np.float32(0)
+    return lambda mesh: sharding.train_chunk.lower(mesh, job, on(mesh, shapes), *when)
 
 
 def cases() -> Iterator[tuple[str, Callable[[], Lowering]]]:

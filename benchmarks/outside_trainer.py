@@ -7,7 +7,7 @@ one core. They include tracing and compiling, and leave out the tests between.
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import jax
 import numpy as np
@@ -19,12 +19,16 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 
 import jaxgames
 from jaxgames.adapters import gymnasium_env, sb3_env
-from jaxgames.api.training import learner
+from jaxgames.api.jobs import make_job
+from jaxgames.api.training import evaluate
 from jaxgames.learn.runs.training import Training
 
 ENV, OPPONENT = jaxgames.make("ghostbusters"), "chase_total"
 TEST_GAMES, TEST_SEED = 512, 2027
 GAMES, STEPS_BETWEEN_TESTS = 128, 16_384
+
+# After each chunk of training: the decisions so far, and a function that measures the win rate.
+type Chunks = Iterator[tuple[int, Callable[[], float]]]
 
 
 class EachMove(torch.nn.Module):
@@ -61,8 +65,8 @@ class Policy(MaskableActorCriticPolicy):
         self.mlp_extractor.score.weight.data *= 0.01
 
 
-def maskable_ppo(seed: int) -> Iterator:
-    """Train for a stretch at a time, and give the steps so far and a test."""
+def maskable_ppo(seed: int) -> Chunks:
+    """Train MaskablePPO, one chunk at a time."""
     games = sb3_env(ENV, "ghost", OPPONENT, num_envs=GAMES)
     model = MaskablePPO(Policy, games, 1e-3, 32, 512, 3, gae_lambda=0.9, seed=seed)
     env = gymnasium_env(ENV, "ghost", OPPONENT, num_envs=TEST_GAMES)
@@ -80,9 +84,10 @@ def maskable_ppo(seed: int) -> Iterator:
         yield model.num_timesteps, test
 
 
-def dqn(seed: int) -> Iterator:
-    """The same for `jaxgames.train` at its default settings."""
-    run = Training(learner(ENV, "ghost", OPPONENT, seed=seed, evaluate_every=0), None, print)
+def dqn(seed: int) -> Chunks:
+    """Train our DQN at its default settings, one chunk at a time."""
+    job = make_job(ENV, "ghost", {"opponent": OPPONENT, "seed": seed, "evaluate_every": 0})
+    run = Training(job, evaluate, print)
     run.start()
 
     def test() -> float:
@@ -93,15 +98,15 @@ def dqn(seed: int) -> Iterator:
         yield run.steps, test
 
 
-def time_to(goal: float, name: str, stretches: Iterator, limit: float) -> np.ndarray:
-    """The seconds of training until a test shows that win rate, with start-up and without.
+def time_to(goal: float, name: str, chunks: Chunks, limit: float) -> np.ndarray:
+    """Return the seconds of training until a test shows that win rate, with start-up and without.
 
-    Start-up is what the first stretch takes more than the last.
+    Start-up is what the first chunk takes more than the last.
     """
     times, rate = [], 0.0
     while (rate < goal and sum(times) < limit) or len(times) < 2:
         start = time.perf_counter()
-        steps, test = next(stretches)
+        steps, test = next(chunks)
         times.append(time.perf_counter() - start)
         rate = test()
         print(f"{name}: {rate:.1%} after {steps:,} decisions and {sum(times):.1f} s", flush=True)

@@ -1,7 +1,7 @@
 """Two pursuit games as pure JAX functions, with DQN training and batched tree search."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from jaxgames import adapters, wrappers
@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from jaxgames.core.encoding import Encoding
     from jaxgames.core.env import Env
     from jaxgames.core.game import ActionSpec, TimeStep, View
-    from jaxgames.learn.config import Config
+    from jaxgames.core.learner import Experience, Iteration, Learner, Transition
+    from jaxgames.core.run_config import RunConfig
+    from jaxgames.learn.agent import NetworkAgent, PolicyAgent, QAgent
+    from jaxgames.learn.algorithms.dqn_config import Config
     from jaxgames.registry import games, make, register
 
 __version__ = "0.1.0"
@@ -27,9 +30,17 @@ __all__ = [
     "Config",
     "Encoding",
     "Env",
+    "Experience",
+    "Iteration",
+    "Learner",
     "MatchResult",
+    "NetworkAgent",
+    "PolicyAgent",
+    "QAgent",
     "Recording",
+    "RunConfig",
     "TimeStep",
+    "Transition",
     "View",
     "adapters",
     "agent",
@@ -60,12 +71,15 @@ _HOMES = {
     "core.encoding": ("Encoding",),
     "core.env": ("Env",),
     "core.game": ("ActionSpec", "TimeStep", "View"),
-    "learn.config": ("Config",),
+    "core.learner": ("Experience", "Iteration", "Learner", "Transition"),
+    "core.run_config": ("RunConfig",),
+    "learn.agent": ("NetworkAgent", "PolicyAgent", "QAgent"),
+    "learn.algorithms.dqn_config": ("Config",),
     "registry": ("games", "make", "register"),
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name in ("adapters", "wrappers"):
         return importlib.import_module(f"{__name__}.{name}")
     for module, names in _HOMES.items():

@@ -10,7 +10,6 @@ from pathlib import Path
 import tyro
 
 import jaxgames
-from jaxgames.learn import weights
 
 SHARED = {
     "games": 1024,
@@ -96,7 +95,7 @@ def main(out: Path, scale: float = 1.0, seed: int = 0) -> None:
     trained[env.name] = polish(env, trained[env.name], 2400 * scale, folder, seed)
     for game, agents in trained.items():
         for side, agent in agents.items():
-            weights.save(agent, out / f"{game}-{side}.safetensors")
+            agent.save(out / f"{game}-{side}.safetensors")
         print(game, jaxgames.match(jaxgames.make(game), *agents.values(), games=1000, seed=seed))
 
 

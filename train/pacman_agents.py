@@ -10,7 +10,6 @@ from pathlib import Path
 import tyro
 
 import jaxgames
-from jaxgames.learn import weights
 
 OPPONENTS = {
     "pacman": ["legacy", "legacy", "legacy", "random"],
@@ -37,7 +36,7 @@ def main(out: Path, scale: float = 1.0, seed: int = 0) -> None:
         env, sides=sides, out=folder, **settings, **lasting(5e6 * scale, seed)
     )
     for side, run in runs.items():
-        weights.save(run.agent, out / f"ms_pacman-{side}.safetensors")
+        run.agent.save(out / f"ms_pacman-{side}.safetensors")
     print(jaxgames.match(env, runs["pacman"].agent, runs["ghosts"].agent, games=64, seed=seed))
 
 

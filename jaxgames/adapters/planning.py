@@ -61,7 +61,7 @@ class MctxFunctions:
 
         def root_of_one(view: View, key: PRNGKey) -> mctx.RootFnOutput:
             state = self.env.env.sample_state(view, randomness.fold(key, 0))
-            game = self.env.joining(state, randomness.fold(key, 1))
+            game = self.env.wrap_state(state, randomness.fold(key, 1))
             logits, value = self._logits_and_value(params, game)
             return mctx.RootFnOutput(prior_logits=logits, value=value, embedding=game)
 

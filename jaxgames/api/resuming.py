@@ -16,8 +16,8 @@ from jaxgames.io.compare import differences, with_stored_defaults
 from jaxgames.io.describe import describe, describe_defaults
 from jaxgames.io.formats import Record
 from jaxgames.learn import weights
-from jaxgames.learn.agent import QAgent
-from jaxgames.learn.networks import MLP
+from jaxgames.learn.agent import NetworkAgent
+from jaxgames.learn.networks import design_of
 from jaxgames.learn.runs import hosts
 from jaxgames.learn.runs.folder import CONFIG, parse_config
 from jaxgames.learn.runs.store import opponent_file
@@ -76,7 +76,7 @@ class StoredRun:
 
     def _remake(self, env: Env, side: str, described: Record) -> Agent:
         """Make an agent from its description, or raise a LookupError if that is not enough."""
-        if described["class"] == QAgent.__name__:
+        if described["class"] in NetworkAgent.classes:
             return self._trained(env, side, described)
         if described["class"] == "GuidedSearch":
             network, model = described["weights"]
@@ -93,8 +93,10 @@ class StoredRun:
     def _trained(self, env: Env, side: str, described: Record) -> Agent:
         """Load the run's own copy of a trained opponent, or the library's if that is the same."""
         file = opponent_file(self.folder, described)
-        if "design" not in described["network"]:  # a user's module, which no file holds
-            raise LookupError(described["network"]["class"])
+        network = described["network"]
+        stored_design = network.get("body", network).get("design")
+        if stored_design is None:  # a user's module, which no file holds
+            raise LookupError(network["class"])
         if (content := hosts.read_on_first_host(file)) is not None:
             with tempfile.NamedTemporaryFile() as copy:  # the other hosts may not see the folder
                 copy.write(content)
@@ -107,9 +109,10 @@ class StoredRun:
                 raise LookupError(file) from None
         else:
             raise LookupError(file)
-        if isinstance(trained, QAgent) and isinstance(network := trained.network, MLP):
-            design = replace(network.design, bfloat16=described["network"]["design"]["bfloat16"])
-            trained = replace(trained, network=network.clone(design=design))
+        if isinstance(trained, NetworkAgent) and (design := design_of(trained.network)):
+            design = replace(design, bfloat16=stored_design["bfloat16"])  # no file records this
+            remade = trained.default_network(env, side, trained.encoding, design)
+            trained = replace(trained, network=remade)
         if differences(described, describe(trained)):
             raise LookupError(file)
         return trained

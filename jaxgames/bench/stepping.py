@@ -68,7 +68,7 @@ def versus(scene: Scene, side: str, games: int) -> Work:
     """Return a side's steps in `VersusOpponent`, against the best scripted agent."""
     opponent = scene.opponent(side)
     env = VersusOpponent(scene.env, side, opponent)
-    first = jax.jit(jax.vmap(env.joining))(scene.states(games, side), keys(games))
+    first = jax.jit(jax.vmap(env.wrap_state))(scene.states(games, side), keys(games))
     return scan_steps(env, first, _scan_length(scene) // scene.env.members(opponent.side))
 
 

@@ -11,8 +11,9 @@ import tyro
 from tyro.conf import Positional
 
 import jaxgames
-from jaxgames.cli.specs import make_agent, make_env, parse
-from jaxgames.learn.config import Config
+from jaxgames.api.specs import is_import_path, parse
+from jaxgames.cli.specs import make_agent, make_env
+from jaxgames.learn.algorithms.dqn_config import Config
 
 if TYPE_CHECKING:
     from jaxgames.api.resuming import StoredRun
@@ -31,7 +32,7 @@ Settings: Any = dataclasses.make_dataclass(
 
 @dataclass(frozen=True)
 class Train:
-    """Train a DQN for one side, or for both by self-play, and write a run folder."""
+    """Train an agent for one side, or for both by self-play, and write a run folder."""
 
     game: Positional[str]
     """ms_pacman, ghostbusters or scotland_yard, with any options"""
@@ -39,6 +40,8 @@ class Train:
     """the side that learns; by default the first"""
     opponent: tuple[str, ...] = ()
     """one or more of: a name, a path or module.name, then :option=value,...; by default random"""
+    algorithm: str = ""
+    """dqn, which is the default, or module.Class; then any :setting=value,... that has no flag"""
     self_play: bool = False
     """train both sides, against each other's past versions and the scripted players"""
     preset: str = "default"
@@ -65,7 +68,7 @@ class Train:
         side = self.side or (stored.record["side"] if stored and same_game else env.sides[0])
         label = "self-play" if self.self_play else side
         out = self.out or Path("runs", f"{env.name}-{label}-{time.strftime('%Y%m%d-%H%M%S')}")
-        given = {name: value for name, value in vars(self.settings).items() if name in self.typed}
+        given = self._algorithm_and_settings()
         given |= {"preset": self.preset, "start": self.start, "out": out, "resume": self.resume}
         if self.self_play:
             jaxgames.self_play(env, **given)
@@ -73,6 +76,16 @@ class Train:
             jaxgames.train(env, side, self._opponents(env, side, stored) or None, **given)
         if sys.modules["jax"].process_index() == 0:
             print(out)
+
+    def _algorithm_and_settings(self) -> dict[str, Any]:
+        """Return the algorithm, with the settings that were typed as flags or after its name."""
+        name, written = parse(self.algorithm)
+        flags = {key: value for key, value in vars(self.settings).items() if key in self.typed}
+        for repeated in written.keys() & flags.keys():
+            raise ValueError(f"{repeated} was given twice: in --algorithm and as a flag")
+        if is_import_path(name):  # an installed command lacks the working folder on its path
+            sys.path.insert(0, str(Path.cwd()))
+        return {**written, **flags, "algorithm": name or None}
 
     def _opponents(
         self, env: "jaxgames.Env", side: str, stored: "StoredRun | None"

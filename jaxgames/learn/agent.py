@@ -280,7 +280,7 @@ def count_players(env: Env, side: str) -> int:
     return in_turn if in_turn > 1 else math.prod(env.action_spec(side).shape)
 
 
-def untrained(
+def make_untrained(
     env: Env,
     side: str,
     config: RunConfig,

@@ -61,3 +61,8 @@ class Job:
     def batch(self) -> int:
         """The number of samples in one of the learner's updates, over all devices."""
         return getattr(self.config, self.learner.batch_setting)
+
+    @property
+    def sharded_settings(self) -> str:
+        """The names of the settings that the devices must share evenly, as a phrase."""
+        return " and ".join(dict.fromkeys(["games", self.learner.batch_setting]))

@@ -1,7 +1,7 @@
 """The default networks. Each maps one observation to a score for each move of the side.
 
-The scores are Q-values, or with `PolicyValueNetwork` a policy's logits beside a value. Stored weights
-are keyed by Flax's names for the layers, which follow the classes' names and the order of the calls.
+The scores are Q-values, or with `PolicyValueNetwork` a policy's logits beside a value. Stored
+weights are keyed by Flax's names for the layers, which follow the classes and the order of calls.
 """
 
 import math

@@ -83,7 +83,7 @@ class GuidedSimulator(GameSimulator[SearchState]):
 
     def sample(self, root: tuple[View, jax.Array, jax.Array], bits: Bits) -> SearchState:
         (view, choices, values), key = root, randomness.key(bits)
-        game = self.weights[1].joining(self.env.sample_state(view, key), key)
+        game = self.weights[1].wrap_state(self.env.sample_state(view, key), key)
         return SearchState(game, choices, values, jnp.float32(0), jnp.float32(1))
 
     def legal_edges(self, position: SearchState) -> tuple[jax.Array, jax.Array]:
@@ -117,7 +117,7 @@ def _step(position: SearchState, simulator: GuidedSimulator, bits: Bits) -> Sear
     """Play the side's action, and the model's replies."""
     versus = simulator.weights[1]
     action = position.choices.argmax(axis=1).reshape(versus.action_spec(versus.side).shape)
-    game, step = versus.step_within(position.game, action, randomness.key(bits), LONGEST_EDGE)
+    game, step = versus.step_bounded(position.game, action, randomness.key(bits), LONGEST_EDGE)
     earned = position.earned + position.discount * step.reward / versus.reward_unit
     discount = position.discount * game.weight * versus.discount * ~step.terminated
     choices, values = simulator._evaluate(versus.view(game))

@@ -14,7 +14,7 @@ _TAKE_A_STATE = frozenset(
     | {"possible_stations", "encode_move", "decode_move"}
 )
 # The methods that return a new state, which an outer wrapper with its own states could not step.
-_MAKE_A_STATE = frozenset({"start_at", "sample_state", "joining"})
+_MAKE_A_STATE = frozenset({"start_at", "sample_state", "wrap_state"})
 
 
 class StepLike(Protocol):

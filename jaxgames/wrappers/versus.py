@@ -36,8 +36,8 @@ class Versus(NamedTuple, Generic[S]):  # noqa: UP046 (`S` has a default)
 
     inner: S  # the wrapped env's state
     memory: Memory  # the opponent's memory
-    unpaid: jax.Array  # float32[reward_shape] the reward that no step has returned yet
-    unreported: jax.Array  # bool[] whether an illegal action has yet to be reported
+    pending_reward: jax.Array  # float32[reward_shape] the reward that no step has returned yet
+    pending_illegal: jax.Array  # bool[] whether an illegal action has yet to be reported
     weight: jax.Array  # float32[] `discount` to the power of the last step's forced moves
 
 
@@ -107,7 +107,7 @@ class VersusOpponent(Wrapper[S]):
         """Return the side's mask of legal moves, shaped `action_spec(side).mask_shape`."""
         return self.env.legal_actions(state if isinstance(state, View) else self.view(state))
 
-    def joining(self, inner: S, key: PRNGKey) -> Versus[S]:
+    def wrap_state(self, inner: S, key: PRNGKey) -> Versus[S]:
         """Wrap any state of the env, with a fresh memory for the opponent. No move is played."""
         memory = self.opponent.init(randomness.fold(key, _OPPONENT_INIT))
         memory = jax.tree.map(jnp.asarray, memory)
@@ -117,7 +117,7 @@ class VersusOpponent(Wrapper[S]):
     @jax.jit
     def reset(self, key: PRNGKey) -> Versus[S]:
         """Return a new game, played up to where the side is first asked."""
-        state = self.joining(self.env.reset(key), key)
+        state = self.wrap_state(self.env.reset(key), key)
         if self._is_asked_first:
             return state
         return self._play_until_asked(_Progress(state, jnp.zeros(2, bool)), key).state
@@ -134,9 +134,9 @@ class VersusOpponent(Wrapper[S]):
         Returns:
             The next state, and a `TimeStep` whose reward is float32[reward_shape].
         """
-        return self.step_within(state, action, key, None)
+        return self.step_bounded(state, action, key, None)
 
-    def step_within(
+    def step_bounded(
         self, state: Versus[S], action: jax.Array, key: PRNGKey, max_wait: int | None
     ) -> tuple[Versus[S], TimeStep]:
         """Do as `step`, in loops of known length, which a tree search needs.
@@ -147,8 +147,10 @@ class VersusOpponent(Wrapper[S]):
         action = as_action(action, self.env.action_spec(self.side).shape)
         progress = self._step_env(state._replace(weight=jnp.float32(1)), action, key)
         state, ended = self._play_until_asked(progress, key, max_wait)
-        step = TimeStep(state.unpaid, ended[0], ended[1], state.unreported)
-        return state._replace(unpaid=jnp.zeros_like(step.reward), unreported=jnp.bool_(False)), step
+        step = TimeStep(state.pending_reward, ended[0], ended[1], state.pending_illegal)
+        return state._replace(
+            pending_reward=jnp.zeros_like(step.reward), pending_illegal=jnp.bool_(False)
+        ), step
 
     @property
     def _side_index(self) -> int:
@@ -187,8 +189,8 @@ class VersusOpponent(Wrapper[S]):
         state = state._replace(
             inner=inner,
             memory=memory,
-            unpaid=state.unpaid + state.weight * reward,
-            unreported=state.unreported | step.illegal,
+            pending_reward=state.pending_reward + state.weight * reward,
+            pending_illegal=state.pending_illegal | step.illegal,
         )
         return _Progress(state, jnp.stack([step.terminated, step.truncated]))
 

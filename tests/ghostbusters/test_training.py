@@ -2,10 +2,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jaxgames.learn.runs.settings import for_new_run
 
 import jaxgames
 from jaxgames.learn.agent import untrained
-from jaxgames.learn.runs.settings import for_new_run
 from jaxgames.wrappers import VersusOpponent
 
 ENV = jaxgames.make("ghostbusters")
@@ -48,7 +48,7 @@ def test_the_reports_busters_see_the_last_reveal_in_place_of_the_ghost():
 def test_what_the_second_buster_is_paid(reward, to, paid):
     versus = VersusOpponent(ENV, "busters", jaxgames.agent(ENV, "ghost", "random"), reward=reward)
     state = ENV.start_at([13, 26, 4, 34, 50, 53])._replace(player=jnp.int32(2))
-    _, step = versus.step(versus.joining(state, KEY), ENV.encode_move(state, to, 0), KEY)
+    _, step = versus.step(versus.wrap_state(state, KEY), ENV.encode_move(state, to, 0), KEY)
     assert step.reward.tolist() == paid
 
 

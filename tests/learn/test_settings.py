@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jaxgames.learn.runs.settings import for_new_run
 
 import jaxgames
 from jaxgames.api import training
 from jaxgames.learn.agent import untrained
 from jaxgames.learn.algorithms import dqn
 from jaxgames.learn.runs import sizes
-from jaxgames.learn.runs.settings import for_new_run
 from jaxgames.ops import devices
 from tests import toy
 from tests.helpers import row, same

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import jaxgames
-from jaxgames.learn.agent import untrained
+from jaxgames.learn.agent import make_untrained
 from jaxgames.pacman.maze import colours
 from jaxgames.pacman.maze.directions import DOWN, LEFT, RIGHT, UP
 from jaxgames.pacman.observations.lookahead import escape_from, threats_in
@@ -83,7 +83,7 @@ def test_decisions_only_skips_ticks_and_loses_no_points(side, other):
 def test_the_discount_runs_over_the_ticks_between_decisions():
     legacy = jaxgames.agent(ENV, "ghosts", "legacy")
     env = VersusOpponent(ENV, "pacman", legacy, decisions_only=True, discount=0.5)
-    go_left = jax.jit(lambda state: env.step(env.joining(state, KEY), LEFT, KEY))
+    go_left = jax.jit(lambda state: env.step(env.wrap_state(state, KEY), LEFT, KEY))
     after, step = jax.device_get(go_left(START._replace(pacman=pose(4, 10, LEFT))))
     assert (step.reward, after.weight) == (10 / 8, 1 / 8)  # the pill comes on the fourth tick
 
@@ -107,7 +107,7 @@ def test_the_survival_reward_prices_each_life_lost(change, paid):
 
 @pytest.mark.parametrize("encoding", ["planes", "pixels"])
 def test_each_encodings_network_takes_bfloat16_and_moves_legally(encoding):
-    agent = untrained(ENV, "ghosts", jaxgames.Config(encoding=encoding, bfloat16=True))
+    agent = make_untrained(ENV, "ghosts", jaxgames.Config(encoding=encoding, bfloat16=True))
     # Compiling JAX's initialisers takes far longer than the rest, so NumPy draws the weights.
     shapes, random = jax.eval_shape(agent.fresh_weights, KEY), np.random.default_rng(0)
     weights = jax.tree.map(lambda x: random.normal(0, 0.1, x.shape).astype(x.dtype), shapes)

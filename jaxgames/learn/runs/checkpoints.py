@@ -18,21 +18,17 @@ from jaxgames.ops.devices import bytes_in
 from jaxgames.io.files import write_atomically
 from jaxgames.io.formats import Format, Record
 from jaxgames.learn.runs import layout
-from jaxgames.learn.runs.sharding import Learning
+from jaxgames.learn.job import AnyLearner
+from jaxgames.learn.migrations import checkpoint_from_format_1
+from jaxgames.learn.runs.state import RunState
 
 if TYPE_CHECKING:
     from orbax.checkpoint import Checkpointer
 
-KEPT = 2
+KEPT = 2  # the number of checkpoints that a run keeps
 _CHECKSUMS = "checksums.json"
 _INDEX = "index.json"
 _UNFINISHED = "unfinished"
-
-
-def _from_format_1(record: Record) -> Record:
-    arrays = [[key, *layout.from_format_1(key)] for key in record["keys"]]
-    return {"arrays": arrays, "in_order": False, "rival_steps": 0, "store": "ocdbt.process_0"}
-
 
 FORMAT = Format(
     fields={
@@ -43,15 +39,22 @@ FORMAT = Format(
         # that into the checkpoint's where the path had a bracket.
         "store": str,
     },
-    migrations=(_from_format_1,),
+    migrations=(checkpoint_from_format_1,),
 )
 
 
-def save(folder: Path, steps: int, learning: Learning, rival_steps: int = 0) -> None:
-    """Write a checkpoint of NumPy arrays, and drop all but the newest few."""
+def save(folder: Path, steps: int, parts: layout.Parts[np.ndarray], rival_steps: int = 0) -> None:
+    """Write a checkpoint, and delete all but the newest few.
+
+    Args:
+        folder: The folder of a run's checkpoints.
+        steps: The decisions so far, which name the checkpoint.
+        parts: The arrays, from `layout.parts_of`.
+        rival_steps: In self-play, the other side's decisions so far.
+    """
     entries = [
         (f"{part}.{position}", part, label, array)
-        for part, arrays in layout.parts_of(learning).items()
+        for part, arrays in parts.items()
         for position, (label, array) in enumerate(arrays.items())
     ]
     index = {"arrays": [entry[:3] for entry in entries], "in_order": True, "store": "."}
@@ -60,7 +63,7 @@ def save(folder: Path, steps: int, learning: Learning, rival_steps: int = 0) -> 
     unfinished.mkdir(parents=True, exist_ok=True)
     try:
         written = unfinished / str(steps)
-        _check_room(unfinished / "room", bytes_in(learning) + 2**16)
+        _check_room(unfinished / "room", bytes_in(parts) + 2**16)
         with _linked({_UNFINISHED: unfinished}) as links, _checkpointer() as checkpointer:
             arrays = {key: array for key, _, _, array in entries}
             checkpointer.save(links / _UNFINISHED / written.name, arrays, force=True)
@@ -84,15 +87,15 @@ def latest_moment(folders: Sequence[Path]) -> list[int]:
     """Return the checkpoint that each side resumes from, or 0: the last that all saved together."""
     sound = [_sound(folder) for folder in folders]
     newest = [max(own, default=0) for own in sound]
+    if len(folders) == 1:
+        return newest
+
+    def last_not_ahead(own: dict[int, int], rival_steps: int) -> int:
+        return max((steps for steps in own if own[steps] <= rival_steps), default=0)
+
     moment, before = newest, None
-    while len(folders) > 1 and moment != before:  # go back from any that is ahead of its rival
-        before, moment = (
-            moment,
-            [
-                max((steps for steps in own if own[steps] <= rival), default=0)
-                for own, rival in zip(sound, moment[::-1], strict=True)
-            ],
-        )
+    while moment != before:
+        before, moment = moment, list(map(last_not_ahead, sound, reversed(moment)))
     # Damage can leave no common moment. Going on then loses less than beginning again.
     return newest if all(newest) and not all(moment) else moment
 
@@ -111,24 +114,25 @@ def rewind(folder: Path, steps: int, say: Callable[[str], None]) -> None:
     shutil.rmtree(folder / _UNFINISHED, ignore_errors=True)
 
 
-def restore(checkpoint: Path, like: Learning) -> Learning:
+def restore(checkpoint: Path, learner: AnyLearner, like: RunState) -> RunState:
     """Read one checkpoint into the structure of `like`, whose shapes and types it must have."""
     parts = read(checkpoint)
     try:
-        return layout.assemble(like, parts, _index(checkpoint)["in_order"])
+        return layout.assemble(learner, like, parts, _index(checkpoint)["in_order"])
     except ValueError as error:
         raise ValueError(f"{checkpoint} does not fit this run: {error}") from None
 
 
-def read(checkpoint: Path) -> layout.Parts:
+def read(checkpoint: Path) -> layout.Parts[np.ndarray]:
     """Read the arrays of one checkpoint, by part and label."""
-    index, parts = _index(checkpoint), layout.Parts()
+    index = _index(checkpoint)
     try:
         files = [*checkpoint.iterdir(), *(checkpoint / index["store"]).iterdir()]
         with _linked({path.name: path for path in files}) as links, _checkpointer() as checkpointer:
             arrays = checkpointer.restore(links)
     except (ValueError, FileNotFoundError) as error:
         raise ValueError(f"{checkpoint} lacks its arrays: {str(error)[:200]}") from None
+    parts: layout.Parts[np.ndarray] = {}
     for key, part, label in index["arrays"]:
         parts.setdefault(part, {})[label] = np.asarray(arrays[key])
     return parts
@@ -162,7 +166,7 @@ def _linked(targets: dict[str, Path]) -> Iterator[Path]:
 
 
 def _check_room(probe: Path, size: int) -> None:
-    """Meet a full disk or a quota here, since Orbax meets one with pages of tracebacks."""
+    """Fail here on a full disk or a quota, which Orbax would report in pages of tracebacks."""
     with probe.open("wb") as file:
         for start in range(0, size, 2**20):
             file.write(bytes(min(2**20, size - start)))

@@ -1,23 +1,44 @@
-"""A run folder: its lock, its settings and its metrics."""
+"""A run folder's lock, and its `config.json`, which says what run the folder holds."""
 
 import dataclasses
 import json
-import os
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
-from jaxgames.io.compare import differences
-from jaxgames.io.files import lock, write_atomically
-from jaxgames.io.formats import Fields, Format, Record, check_fields
-from jaxgames.io.migrations import agents_from_format_1
+import jax
+
 from jaxgames.core.options import build
-from jaxgames.learn.config import Config
+from jaxgames.io.compare import differences
+from jaxgames.io.describe import describe
+from jaxgames.io.files import lock, write_atomically
+from jaxgames.io.formats import Format, Record, check_fields
+from jaxgames.learn import weights
+from jaxgames.learn.job import AnyLearner, Job
+from jaxgames.learn.migrations import run_from_format_1
 
-AGENT = "agent.safetensors"
 CONFIG = "config.json"
-_METRICS = "metrics.jsonl"
+
+FORMAT = Format(
+    fields={
+        "algorithm": str,
+        "game": str,
+        "game_options": dict,
+        "side": str,
+        "encoding": str,
+        "encoding_version": int,
+        "agent": dict,
+        "network": dict,
+        "network_each": bool,
+        "first_weights": list,  # their checksums, if the run began from a trained agent
+        "opponents": list,
+        "shares": (list, type(None)),  # of the games, for each opponent, if known
+        "self_play": bool,
+        "preset": (str, type(None)),
+        "settings": dict,
+    },
+    migrations=(run_from_format_1,),
+)
 
 # Settings that a resumed run may change.
 _MAY_CHANGE = {
@@ -29,54 +50,39 @@ _MAY_CHANGE = {
     "tensorboard",
 }
 
-Upgrade = Callable[[Record], Record]  # from stored game options to those that mean the same today
-Row = dict[str, Any]
-_ROW: Fields = {"steps": int, "seed": int, "games": int, "loss": (int, float)}
-
-
-def _from_format_1(record: Record) -> Record:
-    settings = record["settings"] | {"encoding": record["encoding"]}
-    opponents = agents_from_format_1(record["opponents"])
-    return record | {"settings": settings, "opponents": opponents, "shares": None, "preset": None}
-
-
-FORMAT = Format(
-    fields={
-        "game": str,
-        "game_options": dict,
-        "side": str,
-        "encoding": str,
-        "encoding_version": int,
-        "network": dict,
-        "network_each": bool,
-        "first_weights": list,  # their checksums, if the run began from a trained agent
-        "opponents": list,
-        "shares": (list, type(None)),  # of the games, for each opponent, if known
-        "self_play": bool,
-        "preset": (str, type(None)),
-        "settings": dict,
-    },
-    migrations=(_from_format_1,),
-)
+type Upgrade = Callable[[Record], Record]  # from stored game options to their equivalent today
 
 
 class RunFolder:
-    """A folder that this process alone may write to, until `cleanup` is closed."""
+    """A folder that holds one job's run, and that this process alone may write to.
+
+    Args:
+        path: A new or empty folder, or with `resume` one that holds the same run.
+        job: What is to be trained.
+        upgrade: Brings the stored options of the game up to date.
+        resume: Whether the folder may hold a run already.
+        cleanup: Releases the lock when it is closed.
+    """
 
     def __init__(
-        self, path: Path, record: Record, upgrade: Upgrade, resume: bool, cleanup: ExitStack
+        self, path: Path, job: Job, upgrade: Upgrade, resume: bool, cleanup: ExitStack
     ) -> None:
-        self.path, self.checkpoints, self._metrics = path, path / "checkpoints", path / _METRICS
-        self._record = FORMAT.stamp(record)
+        self.path, self._record = path, FORMAT.stamp(_describe_job(job))
         self.lacks_start = False  # the stored run began from a trained agent, and none is given
         lock(path, CONFIG, "run", cleanup)
         if not (path / CONFIG).exists():
             return
         if not resume:
             raise ValueError(f"{path} already exists and holds a run; resume it or choose another")
-        self._take_up(read_config(path), upgrade)
+        stored = read_config(path)
+        stored["settings"] = stored_settings(path, stored, type(job.learner))
+        self._resume(stored, upgrade)
 
-    def _take_up(self, stored: Record, upgrade: Upgrade) -> None:
+    def write_config(self) -> None:
+        """Write the run's `config.json`."""
+        write_atomically(self.path / CONFIG, json.dumps(self._record, indent=2).encode())
+
+    def _resume(self, stored: Record, upgrade: Upgrade) -> None:
         """Refuse any difference from the stored run, and keep what only it knows."""
         record, unchecked = self._record, {*_MAY_CHANGE, "preset", "needs"}
         game_options = stored["game_options"]
@@ -95,23 +101,8 @@ class RunFolder:
         record |= {name: stored[name] for name in ("opponents", "first_weights", "preset")}
         record["game_options"] |= game_options
 
-    def begin(self, rows: list[Row]) -> None:
-        """Store the settings, and keep only these rows of the metrics."""
-        write_atomically(self.path / CONFIG, json.dumps(self._record, indent=2).encode())
-        write_atomically(self._metrics, _lines(rows))
 
-    def log(self, rows: list[Row]) -> None:
-        """Add to the metrics."""
-        with self._metrics.open("ab") as file:
-            file.write(_lines(rows))
-
-    def sync(self) -> None:
-        """Put the metrics on the disk, so that no checkpoint is ahead of them."""
-        with self._metrics.open("ab") as file:
-            os.fsync(file.fileno())
-
-
-def take_parent(path: Path, sides: Collection[str]) -> None:
+def check_self_play_folder(path: Path, sides: Collection[str]) -> None:
     """Check that a folder can hold a run folder for each side of self-play."""
     if path.exists() and not path.is_dir():
         raise ValueError(f"{path} is a file; a run needs a folder")
@@ -120,46 +111,44 @@ def take_parent(path: Path, sides: Collection[str]) -> None:
         raise ValueError(f"{path} already exists and holds no self-play; choose another folder")
 
 
-def read_config(path: Path) -> Record:
-    """Read the record of a run folder's settings."""
-    return parse_config(path / CONFIG, (path / CONFIG).read_bytes())
+def read_config(folder: Path) -> Record:
+    """Read a run folder's `config.json`, and return its record in the newest format."""
+    return parse_config(folder / CONFIG, (folder / CONFIG).read_bytes())
 
 
 def parse_config(file: Path, content: bytes) -> Record:
-    """Parse a `config.json`. A setting that is newer than the file gets its default."""
+    """Parse the content of a `config.json`, and return its record in the newest format."""
     record = FORMAT.parse(file, content)
     for opponent in record["opponents"]:
         check_fields(file, opponent, {"class": str})
     shares = record["shares"] or [1] * len(record["opponents"])
     if [type(share) for share in shares] != [int] * len(record["opponents"]) or not shares:
         raise ValueError(f"{file} has a damaged record: its shares do not match its opponents")
+    return record
+
+
+def stored_settings(folder: Path, record: Record, learner: type[AnyLearner]) -> Record:
+    """Return a stored run's settings, with defaults for newer ones. Refuse another algorithm."""
+    if record["algorithm"] != learner.name:
+        raise ValueError(
+            f"cannot resume {folder}: algorithm was {record['algorithm']}, now {learner.name}"
+        )
     try:
-        config = build("training", Config, options=record["settings"])
+        config = build("training", learner.config_class, options=record["settings"])
     except ValueError as error:
-        raise ValueError(f"{file} is damaged, or from a later release: {error}") from None
-    return record | {"settings": json.loads(json.dumps(dataclasses.asdict(config)))}
+        raise ValueError(f"{folder / CONFIG} is damaged, or from a later release: {error}") from None
+    return json.loads(json.dumps(dataclasses.asdict(config)))
 
 
-def read_metrics(path: Path) -> list[Row]:
-    """Read the rows of a run folder's metrics, without a last line that a crash cut short."""
-    file, rows = path / _METRICS, []
-    lines = (file.read_bytes() if file.exists() else b"").split(b"\n")
-    for number, line in enumerate(lines, 1):
-        try:
-            rows += [_parse_row(file, line)] if line.strip() else []
-        except ValueError:
-            if number < len(lines):
-                raise ValueError(f"{file}, line {number} is damaged; mend or remove it") from None
-    return rows
-
-
-def _parse_row(file: Path, line: bytes) -> Row:
-    check_fields(file, row := json.loads(line), _ROW)
-    has_result = "win_rate" in row or "score" in row
-    if not (has_result and all(isinstance(value, int | float | None) for value in row.values())):
-        raise ValueError(f"{file} has a row that is not all figures")
-    return row
-
-
-def _lines(rows: list[Row]) -> bytes:
-    return "".join(json.dumps(row) + "\n" for row in rows).encode()
+def _describe_job(job: Job) -> Record:
+    fixed = job.opponents.fixed
+    return {
+        "algorithm": job.learner.name,
+        **weights.describe(job.player),
+        "first_weights": describe(jax.tree.leaves(job.player.weights)),
+        "opponents": describe(fixed),
+        "shares": job.opponents.widths[: len(fixed)],
+        "preset": job.preset,
+        "self_play": job.opponents.self_play,
+        "settings": dataclasses.asdict(job.config) | {"encoding": job.player.encoding},
+    }

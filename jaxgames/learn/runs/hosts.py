@@ -2,23 +2,20 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-T = TypeVar("T")
-
 
 def any_host(*flags: bool) -> list[bool]:
-    """For each flag, whether any process has set it."""
+    """Return, for each flag, whether any process has set it."""
     if jax.process_count() == 1:
         return list(flags)
     return [bool(flag) for flag in multihost_utils.process_allgather(np.array(flags)).any(axis=0)]
 
 
-def on_first_host(work: Callable[[], T]) -> T | None:
+def on_first_host[T](work: Callable[[], T]) -> T | None:
     """Do some work on the first process alone. If it fails, the others fail too and do not hang."""
     failed = True
     try:
@@ -31,10 +28,15 @@ def on_first_host(work: Callable[[], T]) -> T | None:
     return result
 
 
-def from_first_host(tree: T) -> T:
-    """The first process's arrays. The others give any of the same shapes."""
-    shared: T = tree if jax.process_count() == 1 else multihost_utils.broadcast_one_to_all(tree)
-    return shared
+def from_first_host[T](tree: T) -> T:
+    """Return the first process's arrays to every process. The others give any of those shapes."""
+    return tree if jax.process_count() == 1 else multihost_utils.broadcast_one_to_all(tree)
+
+
+def counts_from_first_host(*counts: int) -> list[int]:
+    """Return the first process's whole numbers to every process. They may be too big for int32."""
+    high, low = from_first_host(np.array(np.divmod(counts, 2**31), np.int32))
+    return (high.astype(np.int64) * 2**31 + low).tolist()
 
 
 def read_on_first_host(path: Path) -> bytes | None:
@@ -47,13 +49,12 @@ def read_on_first_host(path: Path) -> bytes | None:
     return np.asarray(shared, np.uint8).tobytes()
 
 
-def to_numpy(tree: T) -> T:
-    """Whole arrays, wherever their shards are."""
+def to_numpy[T](tree: T) -> T:
+    """Return a pytree as whole NumPy arrays, wherever their shards are."""
 
-    def whole(array: Any) -> Any:
+    def gather(array: jax.Array) -> np.ndarray:
         if array.is_fully_addressable or array.is_fully_replicated:
             return np.asarray(array)
         return multihost_utils.process_allgather(array, tiled=True)
 
-    gathered: T = jax.tree.map(whole, tree)
-    return gathered
+    return jax.tree.map(gather, tree)

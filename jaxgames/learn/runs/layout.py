@@ -1,63 +1,60 @@
-"""The names under which a checkpoint stores the state of training.
+"""The names under which a checkpoint stores the state of a run.
 
-The state is cut into *parts*, whose names the format fixes. Within a part each array has a label,
-which is its path there. Renaming a Python field therefore changes only `parts_of`.
+The state is cut into *parts*. The runner names its own, and the learner names the others. Within a
+part each array has a label, which is its path there. So renaming a Python field changes no format.
 """
 
 import re
-from collections.abc import Mapping
-from typing import Any
 
 import jax
 import numpy as np
 
-from jaxgames.learn.runs.sharding import Learning
+from jaxgames.core.game import View
+from jaxgames.learn.job import AnyLearner
+from jaxgames.learn.runs.state import RunState
+from jaxgames.ops.types import PyTree
 
-Parts = dict[str, dict[str, Any]]  # arrays, by part and then by label, in the pytree's order
+type Parts[Leaf] = dict[str, dict[str, Leaf]]  # by part and then by label, in the pytree's order
 
-# The parts whose structure belongs to a game or an opponent, who may rename its fields.
-_OPAQUE = re.compile(r"replay\.(next_)?view|games\.\d+\.(state|memory)")
+# The structure of these parts belongs to a game or an agent, who may rename its fields.
+_FOREIGN = re.compile(r"memory|games\.\d+\.(state|memory)")
 
 
-def parts_of(learning: Learning) -> Parts:
-    """Cut the state of training, or a pytree of the same structure, into its named parts."""
-    brain, (games, replay) = learning
-    trees = {
-        "online": brain.weights,
-        "target": brain.target_weights,
-        "adam.count": brain.optimiser.count,
-        "adam.mu": brain.optimiser.mu,
-        "adam.nu": brain.optimiser.nu,
-        "key": brain.key,
-        "pool": brain.pool,
-        "replay.view": replay.view.known,
-        "replay.action": replay.action,
-        "replay.reward": replay.reward,
-        "replay.discount": replay.discount,
-        "replay.ended": replay.ended,
-        "replay.next_view": replay.next_view.known,
-    }
-    for opponent, game in enumerate(games):
-        trees[f"games.{opponent}.state"] = game.inner
-        trees[f"games.{opponent}.memory"] = game.memory
-        trees[f"games.{opponent}.pending_reward"] = game.unpaid
-        trees[f"games.{opponent}.pending_illegal"] = game.unreported
-        trees[f"games.{opponent}.discount"] = game.weight
+def parts_of(learner: AnyLearner, state: RunState) -> Parts[PyTree]:
+    """Cut the state of a run, or a pytree of the same structure, into its named parts."""
+    trees = _trees(learner, state)
     return {part: leaves for part, tree in trees.items() if (leaves := _by_label(tree))}
 
 
-def assemble(like: Learning, stored: Parts, in_order: bool) -> Learning:
-    """Build the state of training from stored parts, or raise a ValueError if they do not fit.
+def check_parts(learner: AnyLearner, shapes: RunState) -> None:
+    """Refuse a learner whose `checkpoint_parts` would lose an array."""
+    count = len(jax.tree.leaves(shapes))
+    parts = parts_of(learner, _numbered(shapes))
+    if {place for part in parts.values() for place in part.values()} != set(range(count)):
+        raise ValueError(
+            f"{learner.name}.checkpoint_parts must hold every array of the state and the buffer, "
+            "under names other than key, pool, memory and games.*"
+        )
 
-    Arrays are matched by label. If the parts are `in_order`, those of a game or an opponent whose
-    labels have changed are matched by position.
+
+def assemble(
+    learner: AnyLearner, like: RunState, stored: Parts[np.ndarray], in_order: bool
+) -> RunState:
+    """Build the state of a run from stored parts, or raise a ValueError if they do not fit.
+
+    Args:
+        learner: It names its own parts.
+        like: The shapes and types that the state must have.
+        stored: The arrays, which are matched by label.
+        in_order: Whether they are in the order of the pytree's leaves. If so, the arrays of a
+            game's state, a view or an agent's memory are matched by position if labels changed.
     """
     specs, structure = jax.tree.flatten(like)
-    places, leaves = parts_of(jax.tree.unflatten(structure, range(len(specs)))), {}
+    places, trees, leaves = parts_of(learner, _numbered(like)), _trees(learner, like), {}
     for part in sorted(places | stored):
         wanted, arrays = places.get(part, {}), stored.get(part, {})
         renamed = len(wanted) == len(arrays) and wanted.keys() != arrays.keys()
-        if renamed and in_order and _OPAQUE.fullmatch(part):
+        if renamed and in_order and (_FOREIGN.fullmatch(part) or isinstance(trees[part], View)):
             arrays = dict(zip(wanted, arrays.values(), strict=True))
         for label in sorted(wanted | arrays):
             found = _form(arrays.get(label))
@@ -68,32 +65,26 @@ def assemble(like: Learning, stored: Parts, in_order: bool) -> Learning:
     return jax.tree.unflatten(structure, [leaves[place] for place in range(len(specs))])
 
 
-# Format 1 keyed each array by its Python path. These are the parts that those paths began with.
-_FORMAT_1_PARTS: Mapping[str, str] = {
-    r"brain-weights": "online",
-    r"brain-target_weights": "target",
-    r"brain-optimiser-(count|mu|nu)": r"adam.\1",
-    r"brain-(key|pool)": r"\1",
-    r"experience-buffer-(view|next_view)-known": r"replay.\1",
-    r"experience-buffer-(action|reward|discount|ended)": r"replay.\1",
-    r"experience-games-(\d+)-inner": r"games.\1.state",
-    r"experience-games-(\d+)-memory": r"games.\1.memory",
-    r"experience-games-(\d+)-unpaid": r"games.\1.pending_reward",
-    r"experience-games-(\d+)-unreported": r"games.\1.pending_illegal",
-    r"experience-games-(\d+)-weight": r"games.\1.discount",
-}
+def _trees(learner: AnyLearner, state: RunState) -> dict[str, PyTree]:
+    trees = dict(learner.checkpoint_parts(state.learner, state.buffer))
+    trees |= {"key": state.key, "pool": state.snapshots, "memory": state.memory}
+    for opponent, game in enumerate(state.games):
+        trees[f"games.{opponent}.state"] = game.inner
+        trees[f"games.{opponent}.memory"] = game.memory
+        trees[f"games.{opponent}.pending_reward"] = game.pending_reward
+        trees[f"games.{opponent}.pending_illegal"] = game.pending_illegal
+        trees[f"games.{opponent}.discount"] = game.weight
+    return trees
 
 
-def from_format_1(key: str) -> tuple[str, str]:
-    """Return the part and the label of an array in a checkpoint of format 1."""
-    for pattern, part in _FORMAT_1_PARTS.items():
-        if found := re.match(f"{pattern}(?:-|$)", key):
-            return found.expand(part), key[found.end() :]
-    raise KeyError(key)
+def _numbered(state: RunState) -> RunState:
+    """Return the state with each leaf replaced by its position among the leaves."""
+    structure = jax.tree.structure(state)
+    return jax.tree.unflatten(structure, range(structure.num_leaves))
 
 
-def _by_label(tree: object) -> dict[str, Any]:
-    leaves = jax.tree.leaves_with_path(tree)
+def _by_label(tree: PyTree) -> dict[str, PyTree]:
+    leaves = jax.tree.leaves_with_path(tree.known if isinstance(tree, View) else tree)
     return {jax.tree_util.keystr(path, simple=True, separator="-"): leaf for path, leaf in leaves}
 
 

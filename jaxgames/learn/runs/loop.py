@@ -16,8 +16,8 @@ from jaxgames.learn.runs import checkpoints
 from jaxgames.learn.runs import hosts
 from jaxgames.learn.runs import memory
 from jaxgames.learn.runs import sharding
-from jaxgames.learn.algorithms.dqn import DQN
-from jaxgames.learn.runs.folder import Upgrade, take_parent
+from jaxgames.learn.job import Job
+from jaxgames.learn.runs.folder import Upgrade, check_self_play_folder
 from jaxgames.learn.runs.store import tensorboard_writer
 from jaxgames.learn.runs.training import Evaluate, Run, Training
 
@@ -25,20 +25,34 @@ SECONDS_BETWEEN_CHECKPOINTS = 60
 
 
 def train(
-    learners: Sequence[DQN],
+    jobs: Sequence[Job],
     evaluate: Evaluate,
     upgrade: Upgrade,
     out: Path | None,
     resume: bool,
     progress: bool,
 ) -> list[Run]:
-    """Train one learner, or two by self-play. `jaxgames.train` explains the arguments."""
+    """Train one job, or two by self-play, and return the result of each.
+
+    Args:
+        jobs: One for each side that learns.
+        evaluate: Plays the matches that `evaluate_every` asks for.
+        upgrade: Brings a stored run's game options up to date.
+        out: The run folder, or None to write nothing.
+        resume: Whether to go on with a run that the folder holds.
+        progress: Whether to show progress on standard error.
+
+    Raises:
+        TooLargeError: If the run would not fit a device. Nothing has been written by then.
+    """
     if resume and out is None:
         raise ValueError("resume needs the run's folder as out")
-    if any(dqn.config.tensorboard for dqn in learners) and tensorboard_writer() and out is None:
-        raise ValueError("tensorboard needs a folder as out")
+    if any(job.config.tensorboard for job in jobs):
+        tensorboard_writer()  # refuses a missing extra before anything is compiled
+        if out is None:
+            raise ValueError("tensorboard needs a folder as out")
     bar = Progress("decisions", 1, progress and jax.process_index() == 0)
-    sides = [Training(dqn, evaluate, bar.say) for dqn in learners]
+    sides = [Training(job, evaluate, bar.say) for job in jobs]
     with ExitStack() as cleanup:
         # A folder that is there may be refused at once. A new one is made only for a run that fits.
         if out is not None and hosts.any_host(jax.process_index() == 0 and out.exists())[0]:
@@ -67,14 +81,14 @@ def train(
 def _open(
     sides: Sequence[Training], out: Path, upgrade: Upgrade, resume: bool, cleanup: ExitStack
 ) -> None:
-    """Take each side's folder, and load the last moment at which all of them were saved."""
+    """Lock each side's folder, and load the last moment at which all of them were saved."""
     folders = [out]
     if len(sides) > 1:
-        names = [side.dqn.agent.side for side in sides]
+        names = [side.job.player.side for side in sides]
         folders = [out / name for name in names]
-        hosts.on_first_host(lambda: take_parent(out, names))
+        hosts.on_first_host(lambda: check_self_play_folder(out, names))
     for side, folder in zip(sides, folders, strict=True):
-        side.take_folder(folder, upgrade, resume, cleanup)
+        side.open_folder(folder, upgrade, resume, cleanup)
     stored = [side.store.checkpoints for side in sides if side.store]
     moment = hosts.on_first_host(lambda: checkpoints.latest_moment(stored)) or [0] * len(sides)
     for side, steps in zip(sides, moment, strict=True):
@@ -87,11 +101,11 @@ def _check_memory(sides: Sequence[Training]) -> None:
     compiling = [side.program for side in unfinished]
     for side in unfinished:
         if not side.steps:
-            sharding.compile_init(side.mesh, side.dqn)
+            sharding.compile_init(side.mesh, side.job)
     futures.wait(compiling)
     refusal = None
     try:
-        states = [memory.state_needs(side.mesh, side.shapes) for side in sides]
+        states = [memory.state_needs(side.mesh, side.job, side.shapes) for side in sides]
         memory.check_together(states, [side.work_needs() for side in unfinished])
     except TooLargeError as error:
         refusal = error
@@ -114,13 +128,14 @@ def _take_turns(sides: Sequence[Training], bar: Progress, signals: list[int]) ->
         side = min(unfinished, key=lambda side: side.chunks)
         for rival in sides:
             if rival is not side:
-                side.meet(rival)
+                side.snapshot_if_due(rival)
         side.train_chunk()
         bar.total = sum(side.length for side in sides)
         bar.update(sum(side.steps for side in sides), *filter(None, (s.status for s in sides)))
         overdue = time.monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS
         stop, overdue = hosts.any_host(bool(signals), overdue)
-        if side.passed(period) if (period := side.config.checkpoint_every) else overdue:
+        period = side.config.checkpoint_every
+        if side.passed(period) if period else overdue:
             _save(sides)
             saved_at = time.monotonic()
     _save(sides)
@@ -141,7 +156,6 @@ def _signals_noted() -> Iterator[list[int]]:
     with ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM):
-                restore.callback(
-                    signal.signal, number, signal.signal(number, note) or signal.SIG_DFL
-                )
+                previous = signal.signal(number, note) or signal.SIG_DFL
+                restore.callback(signal.signal, number, previous)
         yield noted

@@ -1,122 +1,137 @@
-"""One learner over many seeds, by `vmap`, and over many devices, by `shard_map`."""
+"""Running one job for many seeds, by `vmap`, and on many devices, by `shard_map`.
+
+Every array of a `RunState` here has an axis of seeds in front.
+"""
 
 import math
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxgames.ops.devices import GAMES, mesh_of
+from jaxgames.learn.job import Job
 from jaxgames.learn.runs import hosts
-from jaxgames.learn.algorithms.dqn import DQN, Brain, Experience, Totals
+from jaxgames.learn.runs.state import ChunkResult, RunState, advance, begin
+from jaxgames.ops.devices import GAMES, mesh_of
+from jaxgames.ops.types import Function, Params, PyTree
+
+_REPLICATED, _BY_GAME = PartitionSpec(), PartitionSpec(None, GAMES)
+_STATE_SPECS = RunState._make([_REPLICATED] * 3 + [_BY_GAME] * 3)
+
+# The settings that only the host reads, with the values that stand in for them under `jit`.
+_HOST_SETTINGS = {
+    "seed": 0,
+    "steps": 1,
+    "episodes": 0,
+    "anneal_steps": 0,
+    "snapshot_every": 1,
+    "evaluate_every": 0,
+    "evaluation_games": 1,
+    "checkpoint_every": 0,
+    "tensorboard": False,
+}
 
 
-class Learning(NamedTuple):
-    """The whole state of training. Every leaf has an axis of seeds in front."""
-
-    brain: Brain
-    experience: Experience
-
-
-_COPIED = PartitionSpec()
-_LAYOUT: Any = Learning._make([_COPIED, PartitionSpec(None, GAMES)])
-
-
-def training_mesh(dqn: DQN) -> Mesh:
-    """As many devices of each host as the games and a batch can be shared among evenly."""
-    rows = dqn.config.games // dqn.lineup.columns
-    common, processes = math.gcd(rows, dqn.config.batch_size), jax.process_count()
+def training_mesh(job: Job) -> Mesh:
+    """Return a mesh of as many devices of each host as can share the games and a batch evenly."""
+    rows = job.config.games // job.opponents.columns
+    common, processes = math.gcd(rows, job.batch), jax.process_count()
     if common % processes:
-        raise ValueError(f"games and batch_size must be multiples of the {processes} processes")
+        raise ValueError(f"{job.sharded_settings} must divide among the {processes} processes")
     each = max(n for n in range(1, jax.local_device_count() + 1) if common % (n * processes) == 0)
     return mesh_of([d for host in range(processes) for d in jax.local_devices(host)[:each]])
 
 
-def state_shapes(mesh: Mesh, dqn: DQN) -> Learning:
+def state_shapes(mesh: Mesh, job: Job) -> RunState:
     """Return the shapes and shardings of what `init` gives."""
-    shapes = jax.eval_shape(partial(init, mesh), dqn)
+    shapes = jax.eval_shape(partial(_init, mesh), for_any_run(job), _seeds(job))
 
-    def placed(spec: PartitionSpec, part: Any) -> Any:
+    def with_sharding(spec: PartitionSpec, part: PyTree) -> PyTree:
         sharding = NamedSharding(mesh, spec)
         return jax.tree.map(
             lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), part
         )
 
-    return Learning(*map(placed, _LAYOUT, shapes))
+    return RunState._make(map(with_sharding, _STATE_SPECS, shapes))
 
 
-def place(shapes: Learning, arrays: Learning | None) -> Learning:
-    """Share the first process's arrays out among the devices."""
+def place(shapes: RunState, arrays: RunState | None) -> RunState:
+    """Put the first process's arrays on the devices. The other processes give None."""
     whole = arrays or jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
-    placed: Learning = jax.tree.map(
+    return jax.tree.map(
         lambda like, x: jax.make_array_from_callback(like.shape, like.sharding, x.__getitem__),
         shapes,
         hosts.from_first_host(whole),
     )
-    return placed
 
 
-def init(mesh: Mesh, dqn: DQN) -> Learning:
-    """`DQN.init` for each seed."""
-    return _init(mesh, for_any_run(dqn), np.array(dqn.config.all_seeds, np.uint32))
+def init(mesh: Mesh, job: Job) -> RunState:
+    """Return the first state of a run, for each of its seeds."""
+    return _init(mesh, for_any_run(job), _seeds(job))
 
 
-@partial(jax.jit, static_argnames="mesh")
-def _init(mesh: Mesh, dqn: DQN, seeds: jax.Array) -> Learning:
-    def fresh(dqn: DQN, seeds: jax.Array) -> Learning:
-        return Learning(*_each_seed(dqn.init, seeds))
-
-    return _spread(mesh, fresh, _COPIED, _LAYOUT)(dqn, seeds)
-
-
-def compile_init(mesh: Mesh, dqn: DQN) -> None:
+def compile_init(mesh: Mesh, job: Job) -> None:
     """Compile `init` without running it, which would take the memory."""
-    _init.lower(mesh, for_any_run(dqn), np.array(dqn.config.all_seeds, np.uint32)).compile()
+    _init.lower(mesh, for_any_run(job), _seeds(job)).compile()
 
 
-def compile_chunk(mesh: Mesh, dqn: DQN, shapes: Learning) -> Future[jax.stages.Compiled]:
-    """Compile `train_chunk` in a thread. The result takes `for_any_run(dqn), learning, first`."""
+@partial(jax.jit, static_argnames="mesh", donate_argnames="state")
+def train_chunk(
+    mesh: Mesh, job: Job, state: RunState, first: jax.Array, anneal_rate: jax.Array
+) -> tuple[RunState, ChunkResult]:
+    """Train every seed for one chunk. `advance` explains the arguments."""
+
+    def on_one_device(job: Job, state: RunState, *when: jax.Array) -> tuple[RunState, ChunkResult]:
+        return _map_seeds(lambda own: advance(job, own, *when), state)
+
+    inputs = _REPLICATED, _STATE_SPECS, _REPLICATED, _REPLICATED
+    run = _map_devices(mesh, on_one_device, inputs, (_STATE_SPECS, _REPLICATED))
+    return run(job, state, first, anneal_rate)
+
+
+def compile_chunk(mesh: Mesh, job: Job, shapes: RunState) -> Future[jax.stages.Compiled]:
+    """Compile `train_chunk` in a thread. The result takes no mesh, and `for_any_run(job)`."""
+    lowered = train_chunk.lower(mesh, for_any_run(job), shapes, np.int32(0), np.float32(0))
     worker = ThreadPoolExecutor(1)
-    compiled = worker.submit(train_chunk.lower(mesh, for_any_run(dqn), shapes, np.int32(0)).compile)
+    compiled = worker.submit(lowered.compile)
     worker.shutdown(wait=False)
     return compiled
 
 
-@partial(jax.jit, static_argnames="mesh", donate_argnames="learning")
-def train_chunk(mesh: Mesh, dqn: DQN, learning: Learning, first: Any) -> tuple[Learning, Totals]:
-    """`DQN.train_chunk` for each seed."""
-
-    def chunk(dqn: DQN, learning: Learning, first: jax.Array) -> tuple[Learning, Totals]:
-        *parts, totals = _each_seed(lambda own: dqn.train_chunk(own[0], own[1], first), learning)
-        return Learning(*parts), totals
-
-    run = _spread(mesh, chunk, (_COPIED, _LAYOUT, _COPIED), (_LAYOUT, _COPIED))
-    result: tuple[Learning, Totals] = run(dqn, learning, first)
-    return result
+@partial(jax.jit, donate_argnames="snapshots")
+def add_snapshot(snapshots: Params, slot: jax.Array, weights: Params) -> Params:
+    """Return the snapshots with each seed's weights put into one slot."""
+    return jax.tree.map(lambda past, new: past.at[:, slot].set(new), snapshots, weights)
 
 
-@partial(jax.jit, donate_argnames="pool")
-def admit(pool: Any, slot: Any, weights: Any) -> Any:
-    """Put each seed's weights into a slot of its pool."""
-    return jax.tree.map(lambda past, new: past.at[:, slot].set(new), pool, weights)
-
-
-def for_any_run(dqn: DQN) -> DQN:
+def for_any_run(job: Job) -> Job:
     """Drop what only the host reads, so that runs which differ in nothing else compile once."""
-    config = replace(dqn.config, seed=0, steps=1, episodes=0, anneal_steps=0, checkpoint_every=0)
-    return replace(dqn, config=replace(config, evaluate_every=0), preset="default")
+    return Job(job.learner.with_settings(**_HOST_SETTINGS), job.opponents)
 
 
-def _spread(mesh: Mesh, function: Callable[..., Any], ins: Any, outs: Any) -> Callable[..., Any]:
-    return jax.shard_map(function, mesh=mesh, in_specs=ins, out_specs=outs, check_vma=False)
+@partial(jax.jit, static_argnames="mesh")
+def _init(mesh: Mesh, job: Job, seeds: jax.Array) -> RunState:
+    def on_one_device(job: Job, seeds: jax.Array) -> RunState:
+        return _map_seeds(partial(begin, job), seeds)
+
+    return _map_devices(mesh, on_one_device, _REPLICATED, _STATE_SPECS)(job, seeds)
 
 
-def _each_seed(function: Callable[[Any], Any], stacked: Any) -> Any:
+def _seeds(job: Job) -> np.ndarray:
+    return np.array(job.config.all_seeds, np.uint32)
+
+
+def _map_devices[T](
+    mesh: Mesh, function: Function[T], inputs: PyTree, outputs: PyTree
+) -> Function[T]:
+    # Without `check_vma`, a gradient is its own device's alone until the learner averages it.
+    return jax.shard_map(function, mesh=mesh, in_specs=inputs, out_specs=outputs, check_vma=False)
+
+
+def _map_seeds[In, Out](function: Callable[[In], Out], stacked: In) -> Out:
     if len(jax.tree.leaves(stacked)[0]) > 1:
         return jax.vmap(function)(stacked)
     # Plain matrix products are quicker than batches of one.
