@@ -37,7 +37,7 @@ def decisions(scene: Scene, side: str, name: str) -> Work:
 
 
 def training(scene: Scene) -> Work:
-    """Return the work of a chunk of DQN for the first side, at a long run's sizes on this device."""
+    """Return the work of a chunk of DQN for the first side, at this device's largest sizes."""
     side, preset = scene.env.sides[0], "gpu" if ON_GPU else "default"
     keywords = {"opponent": scene.opponent(side), "preset": preset, "evaluate_every": 0}
     return learning.chunks([make_job(scene.env, side, keywords)])

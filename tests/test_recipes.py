@@ -4,7 +4,6 @@ Compiling every stage of every recipe takes many minutes. So learners and agents
 checked, but the games are left out, and test_manual.py runs one recipe in full.
 """
 
-import dataclasses
 import importlib.util
 from types import SimpleNamespace
 
@@ -14,7 +13,7 @@ import pytest
 import tyro
 
 import jaxgames
-from jaxgames.api import training
+from jaxgames.api.jobs import make_job, make_self_play_jobs
 from jaxgames.api.playing import resolved
 from jaxgames.cli import main as cli
 from tests.helpers import ROOT, keys
@@ -41,24 +40,25 @@ def load(name):
 
 @pytest.fixture
 def work(monkeypatch, tmp_path):
-    """Note each learner and the seed of all work, in place of doing it."""
-    noted = SimpleNamespace(learners=[], seeds=[])
+    """Note each job and the seed of all work, in place of doing it."""
+    noted = SimpleNamespace(jobs=[], seeds=[])
 
-    def finish(dqn, out):
-        noted.learners.append(dqn)
-        noted.seeds.append(dqn.config.seed)
+    def finish(job, out):
+        noted.jobs.append(job)
+        noted.seeds.append(job.config.seed)
         if out:
             out.mkdir(parents=True, exist_ok=True)
-        shapes = jax.eval_shape(dqn.agent.fresh_weights, jax.random.key(0))
+        shapes = jax.eval_shape(job.player.fresh_weights, jax.random.key(0))
         zeros = [np.zeros(each.shape, each.dtype) for each in jax.tree.leaves(shapes)]
-        agent = dataclasses.replace(dqn.agent, weights=jax.tree.structure(shapes).unflatten(zeros))
+        agent = job.player.with_weights(jax.tree.structure(shapes).unflatten(zeros))
         return SimpleNamespace(agent=agent, metrics=[{"games": 2, "win_rate": 0.5}])
 
     def train(env, side, opponent, out=None, resume=False, progress=True, **settings):
-        return finish(training.learner(env, side, opponent, **settings), out)
+        return finish(make_job(env, side, {"opponent": opponent, **settings}), out)
 
     def self_play(env, sides, out, resume, **settings):
-        return {dqn.agent.side: finish(dqn, out) for dqn in training.rivals(env, sides, settings)}
+        jobs = make_self_play_jobs(env, sides, settings)
+        return {job.player.side: finish(job, out) for job in jobs}
 
     def match(env, first, second, games, seed=0):
         assert resolved(env, env.sides[0], first) and resolved(env, env.sides[1], second) and games
@@ -92,7 +92,7 @@ def test_the_busters_recipe_trains_as_the_command_does(flags, work, monkeypatch)
     flags = f"--out o --side busters --opponent evade {flags}".split()
     tyro.cli(load("ghostbusters").main, args=flags)
     assert cli.main(["train", "ghostbusters", *flags]) == 0
-    by_recipe, by_command = work.learners
+    by_recipe, by_command = work.jobs
     assert by_recipe.config == by_command.config and by_recipe.config.discount == 0.985
 
 

@@ -57,13 +57,12 @@ def train(
     """
     folder = as_folder(out)
     stored = _stored_run(folder, resume)
-    named = dict(
-        opponent=opponent, algorithm=algorithm, preset=preset, network=network, start=start
-    )
+    settings |= {"opponent": opponent, "algorithm": algorithm, "preset": preset}
+    settings |= {"network": network, "start": start}
 
     def jobs(most_games: int | None) -> list[Job]:
         context = Context(stored, most_games, folder is not None)
-        return [make_job(env, side, {**named, **settings}, context)]
+        return [make_job(env, side, settings, context)]
 
     return _run(jobs, folder, resume, progress)[0]
 

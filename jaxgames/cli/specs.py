@@ -6,8 +6,6 @@ from pathlib import Path
 import jaxgames
 from jaxgames.api.specs import is_import_path, parse, parse_agent
 
-__all__ = ["make_agent", "make_env", "parse"]
-
 
 def make_env(spec: str) -> "jaxgames.Env":
     """Return the env for a game's name and options, such as `ms_pacman:level_limit=3000`."""

@@ -47,10 +47,9 @@ class Collector:
 
         def decide(memory: Memory, view: View, key: PRNGKey) -> tuple[Memory, jax.Array, PyTree]:
             key = randomness.fold(key, _ACT)
-            decision = (
-                policy(memory, view, key) if policy else (*agent.act(memory, view, key), None)
-            )
-            return _check_decision(agent, memory, decision)
+            if policy is None:
+                return _check_decision(agent, memory, (*agent.act(memory, view, key), None))
+            return _check_decision(agent, memory, policy(memory, view, key))
 
         keys = Learner.split_over_devices(key, self.all_games)
         _, views = self.opponents.map(look, self.snapshots, self.games, keys)

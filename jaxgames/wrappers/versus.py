@@ -148,9 +148,8 @@ class VersusOpponent(Wrapper[S]):
         progress = self._step_env(state._replace(weight=jnp.float32(1)), action, key)
         state, ended = self._play_until_asked(progress, key, max_wait)
         step = TimeStep(state.pending_reward, ended[0], ended[1], state.pending_illegal)
-        return state._replace(
-            pending_reward=jnp.zeros_like(step.reward), pending_illegal=jnp.bool_(False)
-        ), step
+        no_reward = jnp.zeros_like(step.reward)
+        return state._replace(pending_reward=no_reward, pending_illegal=jnp.bool_(False)), step
 
     @property
     def _side_index(self) -> int:

@@ -2,10 +2,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jaxgames.learn.runs.settings import for_new_run
 
 import jaxgames
-from jaxgames.learn.agent import untrained
+from jaxgames.api.jobs import make_job
 from jaxgames.wrappers import VersusOpponent
 
 ENV = jaxgames.make("ghostbusters")
@@ -14,7 +13,7 @@ KEY = jax.random.key(0)
 
 @pytest.mark.parametrize("side", ENV.sides)
 def test_the_reports_network_has_its_inputs_and_layers(side):
-    agent = untrained(ENV, side, for_new_run(ENV, side, "report", {}, 1024))
+    agent = make_job(ENV, side, {"preset": "report"}).player
     layers = jax.eval_shape(agent.fresh_weights, KEY)["params"].values()
     assert [layer["kernel"].shape for layer in layers] == [
         (1215, 708),

@@ -11,7 +11,7 @@ import pytest
 
 from jaxgames.learn.runs import checkpoints
 from tests.helpers import finish, python, start
-from tests.learn.test_folder import outcome
+from tests.learn.common import outcome
 
 pytestmark = pytest.mark.slow
 
@@ -107,8 +107,8 @@ def test_a_full_disk_stops_the_run_and_keeps_the_last_checkpoint(left_alone, tmp
 
 def test_a_loss_that_turns_nan_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path):
     late = (
-        "import jaxgames.learn.algorithms.dqn as d; f = d.DQN.annealed; "
-        "d.DQN.annealed = lambda s, a, b, i: f(s, a, b, i) + (i > 300) * 1e30; "
+        "import jaxgames.learn.algorithms.dqn as d; f = d.anneal; "
+        "d.anneal = lambda a, b, progress: f(a, b, progress) + (progress > 300 / 3840) * 1e30; "
     )
     result = finish(start(*command(tmp_path, 60, program=late + WITH_NIM)))
     assert (

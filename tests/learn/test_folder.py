@@ -15,26 +15,23 @@ import safetensors.numpy
 import jaxgames
 from jaxgames.learn import weights
 from jaxgames.learn.runs import checkpoints
-from jaxgames.learn.runs.folder import read_config, read_metrics
+from jaxgames.learn.runs.folder import read_config
+from jaxgames.learn.runs.metrics import read_metrics
 from tests import toy
 from tests.helpers import DATA, same
+from tests.learn import common
+from tests.learn.common import NIM, outcome
 
-NIM = toy.Nim()
-SETTINGS = {"games": 16, "batch_size": 16, "replay_size": 256, "chunk": 4, "anneal_steps": 512}
-SETTINGS |= {"checkpoint_every": 128, "evaluate_every": 128, "evaluation_games": 16}
+SETTINGS = {"anneal_steps": 512, "checkpoint_every": 128}
+SETTINGS |= {"evaluate_every": 128, "evaluation_games": 16, "progress": True}
 
 
 def train(out, steps, side="first", **settings):
-    form = {} if "network" in settings else {"hidden": (8,)}
-    return jaxgames.train(NIM, side, out=out, steps=steps, **SETTINGS | form | settings)
+    return common.train(steps, side, out=out, **SETTINGS | settings)
 
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def outcome(folder):
-    return [(folder / name).read_bytes() for name in ("agent.safetensors", "metrics.jsonl")]
 
 
 @pytest.fixture(scope="module")
@@ -52,12 +49,8 @@ def test_a_run_writes_its_files_and_loads_as_an_agent(finished):
     folder, run = finished
     assert read_metrics(folder) == run.metrics and read_config(folder)["settings"]["steps"] == 512
     assert [row["steps"] for row in run.metrics] == list(range(64, 513, 64))
-    assert [row["steps"] for row in run.metrics if "evaluation_win_rate" in row] == [
-        128,
-        256,
-        384,
-        512,
-    ]
+    evaluated = [row["steps"] for row in run.metrics if "evaluation_win_rate" in row]
+    assert evaluated == [128, 256, 384, 512]
     assert (folder / "curve.png").read_bytes().startswith(b"\x89PNG")
     assert checkpoints.stored(folder / "checkpoints") == [384, 512]
     for name in (folder, str(folder / "agent.safetensors")):
@@ -152,7 +145,7 @@ def test_each_seed_gets_a_weights_file(tmp_path):
 
 
 def test_a_users_module_trains_and_must_be_given_again_to_load(tmp_path):
-    run = train(tmp_path, 64, network=nn.Dense(3))
+    run = train(tmp_path, 64, network=nn.Dense(3), evaluate_every=0)
     with pytest.raises(ValueError, match=r"holds a Dense; load it with .*network="):
         jaxgames.agent(NIM, "first", tmp_path)
     with pytest.raises(ValueError, match=r"params/bias has the shape \(3,\), and should have None"):

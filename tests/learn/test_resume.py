@@ -16,14 +16,13 @@ from jaxgames.cli.main import main
 from jaxgames.core.options import option
 from jaxgames.ghostbusters.board.london import london
 from jaxgames.learn.runs import checkpoints, loop
-from jaxgames.learn.runs.folder import read_config, read_metrics
+from jaxgames.learn.runs.folder import read_config
+from jaxgames.learn.runs.metrics import read_metrics
 from tests import toy
 from tests.helpers import DATA, same
+from tests.learn.common import NIM, SMALL
 
-NIM = toy.Nim()
 STORED = DATA / "runs-format-1"
-SMALL = {"games": 16, "batch_size": 16, "replay_size": 256, "chunk": 4, "hidden": (8,)}
-SMALL |= {"evaluate_every": 0, "progress": False}
 
 
 @pytest.fixture
@@ -32,8 +31,8 @@ def stored(tmp_path):
 
 
 @pytest.fixture
-def learners(monkeypatch):
-    """The learners that are handed to the host's loop."""
+def jobs(monkeypatch):
+    """The jobs that are handed to the host's loop."""
     seen, real = [], loop.train
     monkeypatch.setattr(loop, "train", lambda own, *rest: (seen.extend(own), real(own, *rest))[1])
     return seen
@@ -111,11 +110,11 @@ def stubborn(default, **newer):
     )
 
 
-def test_an_opponent_keeps_the_defaults_that_it_had_and_may_gain_options(tmp_path, learners):
+def test_an_opponent_keeps_the_defaults_that_it_had_and_may_gain_options(tmp_path, jobs):
     jaxgames.train(NIM, "first", stubborn(1)(NIM, "second"), out=tmp_path, steps=64, **SMALL)
     later = stubborn(2, patience=5)
     resume(tmp_path, opponent=later(NIM, "second"))
-    assert learners[-1].lineup.opponents == [later(NIM, "second", action=1)]
+    assert jobs[-1].opponents.fixed == [later(NIM, "second", action=1)]
     with pytest.raises(ValueError, match=r"opponents\[0\].action was 1, now 3"):
         resume(tmp_path, opponent=later(NIM, "second", action=3))
     with pytest.raises(ValueError, match=r"opponents\[0\].patience was null, now 6"):
@@ -198,17 +197,17 @@ class Reordered(NamedTuple):
     bonus: jax.Array
 
 
-def test_a_checkpoint_outlasts_new_names_or_a_new_order_of_a_states_fields(stored, learners):
+def test_a_checkpoint_outlasts_new_names_or_a_new_order_of_a_states_fields(stored, jobs):
     resume(out := stored("nim-in-brackets"), steps=192)
-    like = loop.Training(learners[0], None, print).shapes
+    like = loop.Training(jobs[0], None, print).shapes
 
     def restored(kind):
         def changed(heap):
             return kind(*heap) if isinstance(heap, toy.Heap) else heap
 
         shapes = jax.tree.map(changed, like, is_leaf=lambda x: isinstance(x, toy.Heap))
-        learning = checkpoints.restore(out / "checkpoints" / "192", shapes)
-        return learning.experience.buffer.view.known
+        state = checkpoints.restore(out / "checkpoints" / "192", jobs[0].learner, shapes)
+        return state.buffer.view.known
 
     stones = restored(toy.Heap).stones
     assert stones.max() == 9

@@ -5,17 +5,15 @@ import pytest
 
 import jaxgames
 from jaxgames.learn.agent import QAgent
-from jaxgames.learn.opponents import Lineup, slot_for
+from jaxgames.learn.opponents import OpponentPool, slot_for
 from jaxgames.learn.runs import checkpoints
 from jaxgames.wrappers import VersusOpponent
-from tests import toy
 from tests.helpers import same
-from tests.learn.test_dqn import Fixed
+from tests.learn.common import NIM, Fixed
 
-NIM = toy.Nim()
 SMALL = {"games": 64, "batch_size": 64, "replay_size": 4096, "chunk": 4, "pool": 3}
 SMALL |= {"snapshot_every": 256, "evaluate_every": 0, "progress": False, "epsilon": 0.5}
-SHORT = SMALL | {"anneal_steps": 2048}
+SHORT = SMALL | {"anneal_steps": 2048, "opponent": "random"}
 
 
 def test_the_pool_keeps_ever_older_versions():
@@ -25,17 +23,19 @@ def test_the_pool_keeps_ever_older_versions():
 def test_each_column_meets_its_own_opponent():
     one, two = (jaxgames.agent(NIM, "first", "random") for _ in range(2))
     rival = QAgent(NIM, "first", "one_hot", Fixed(), None)
-    lineup = Lineup.of(lambda a: VersusOpponent(NIM, "second", a), [one, two, one], rival, 3)
-    assert lineup.widths == (3, 2, 3)
+    opponents = OpponentPool.of(
+        lambda a: VersusOpponent(NIM, "second", a), [one, two, one], rival, 3
+    )
+    assert opponents.widths == (3, 2, 3)
 
     def favourite(env, _, number):
         weights = getattr(env.opponent, "weights", None)
         return None, (number, weights["params"]["values"].argmax() if weights else -1)
 
     pool = {"params": {"values": jnp.eye(3)}}
-    _, (numbers, met) = lineup.map(favourite, pool, [None] * 3, jnp.arange(16))
+    _, (numbers, met) = opponents.map(favourite, pool, None, jnp.arange(16))
     assert numbers.tolist() == list(range(16)) and met.tolist() == [-1, -1, -1, -1, -1, 0, 1, 2] * 2
-    assert lineup.sums(jnp.ones(16)).tolist() == [6, 4, 6]
+    assert opponents.sum_by_opponent(jnp.ones(16)).tolist() == [6, 4, 6]
 
 
 def test_both_sides_learn_the_toy_game_from_each_other():

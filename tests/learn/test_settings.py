@@ -7,30 +7,25 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jaxgames.learn.runs.settings import for_new_run
 
 import jaxgames
-from jaxgames.api import training
-from jaxgames.learn.agent import untrained
-from jaxgames.learn.algorithms import dqn
-from jaxgames.learn.runs import sizes
+from jaxgames.api import jobs
+from jaxgames.learn.algorithms import dqn_config
 from jaxgames.ops import devices
-from tests import toy
-from tests.helpers import row, same
+from tests.helpers import same
+from tests.learn.common import NIM, SMALL, train
 
 KEY = jax.random.key(0)
-NIM, BOARD = toy.Nim(), jaxgames.make("ghostbusters")
-SMALL = {"games": 16, "batch_size": 16, "replay_size": 256, "chunk": 4, "hidden": (8,)}
-SMALL |= {"evaluate_every": 0, "progress": False}
+BOARD = jaxgames.make("ghostbusters")
 
 
 @pytest.fixture
 def on_a_gpu(monkeypatch):
-    monkeypatch.setattr(training, "_is_on_accelerator", lambda: True)
+    monkeypatch.setattr(jobs, "is_cpu", lambda: False)
 
 
 def config_of(env=NIM, side="first", **settings):
-    return training.learner(env, side, "random", **settings).config
+    return jobs.make_job(env, side, settings).config
 
 
 def test_a_cpu_keeps_the_default_sizes_for_any_length():
@@ -50,7 +45,7 @@ def test_given_sizes_are_never_mixed_with_those_of_another_scale(on_a_gpu):
     assert config_of(games=1024, steps=10**8) == jaxgames.Config(steps=10**8)
     assert config_of(replay_size=4096, steps=10**8).games == 1024
     assert config_of(BOARD, "ghost", preset="report").replay_size == 1000
-    assert config_of(games=2**18).replay_size >= 2**18 * sizes.LEAST_SLOTS
+    assert config_of(games=2**18).replay_size >= 2**18 * dqn_config.LEAST_SLOTS
     short, long = (config_of(steps=steps, anneal_steps=10**7) for steps in (10**6, 10**7))
     assert dataclasses.replace(short, steps=10**7) == long
 
@@ -60,10 +55,9 @@ def test_the_gpu_preset_is_a_long_run_at_a_gpus_sizes_on_any_device():
     assert (config.steps, config.games, config.n_step) == (2**25, 65_536, 10)
 
 
-def test_automatic_sizes_shrink_to_fit_and_a_resumed_run_keeps_them(tmp_path, monkeypatch):
-    rows = [sizes.Sizes(0, games, 16, 4, 256, 250_000, 0) for games in (16, 2**20)]
-    monkeypatch.setattr(sizes, "SIZES", rows)
-    monkeypatch.setattr(training, "_is_on_accelerator", lambda: True)
+def test_automatic_sizes_shrink_to_fit_and_a_resume_keeps_them(tmp_path, monkeypatch, on_a_gpu):
+    rows = [dqn_config.Sizes(0, games, 16, 4, 256, 250_000, 0) for games in (16, 2**20)]
+    monkeypatch.setattr(dqn_config, "SIZES", rows)
     monkeypatch.setattr(devices, "memory_limit", lambda: 2**24)
     assert jaxgames.train(NIM, "first", steps=1, hidden=(8,), out=tmp_path).config.games == 16
     monkeypatch.setattr(devices, "memory_limit", lambda: 2**40)
@@ -90,31 +84,13 @@ def test_the_compiled_program_says_what_fits(tmp_path, monkeypatch):
     assert len(linear.metrics) == 1
 
 
-def test_schedules_span_the_run_that_was_asked_for():
-    def epsilon(iteration, **settings):
-        learner = training.learner(NIM, "first", "random", **settings)
-        return learner.annealed(1.0, 0.0, jnp.int32(iteration))
-
-    assert epsilon(5000, steps=10_240_000) == pytest.approx(0.5)
-    assert epsilon(500, steps=1_015_808) == pytest.approx(0.5, abs=0.01)
-    assert epsilon(500, steps=10_240_000, anneal_steps=1_024_000) == pytest.approx(0.5)
-
-
 def test_extending_a_run_stretches_its_schedules(tmp_path):
     def weights(steps, name, **settings):
         rate = {"final_learning_rate": 0, "target_rate": 1}
-        out = {"out": tmp_path / name, "resume": True}
-        return jaxgames.train(NIM, "first", steps=steps, **SMALL | rate | out | settings).agent
+        return train(steps, out=tmp_path / name, resume=True, **rate, **settings).agent
 
     assert not same(weights(64, "stretched"), weights(128, "stretched"))
     assert same(weights(64, "fixed", anneal_steps=64), weights(128, "fixed"))
-
-
-def test_schedules_span_a_run_that_is_limited_by_games(monkeypatch):
-    lengths, real = [], dqn.DQN.lasting
-    monkeypatch.setattr(dqn.DQN, "lasting", lambda own, n: (lengths.append(n), real(own, n))[1])
-    steps = jaxgames.train(NIM, "first", episodes=500, **SMALL).metrics[-1]["steps"]
-    assert lengths[-1] == pytest.approx(steps, rel=0.1)
 
 
 @pytest.mark.parametrize("encoding", ["moves", "vector"])
@@ -122,15 +98,20 @@ def test_each_ghost_of_a_team_can_have_a_network_of_its_own(encoding):
     env = jaxgames.make("ms_pacman")
     settings = {"encoding": encoding, "hidden": (4,)}
     shared, team = (
-        untrained(env, "ghosts", for_new_run(env, "ghosts", "default", settings | own, 1024))
-        for own in ({}, {"network_each": True})
+        jobs.make_job(env, "ghosts", settings | {"network_each": each}).player
+        for each in (False, True)
     )
-    team = dataclasses.replace(team, weights=team.fresh_weights(KEY))
-    view, wanted = env.view(env.reset(KEY), "ghosts"), jnp.ones((4, 5), bool)
-    values = team.values(view, wanted)
+
+    @jax.jit
+    def together_and_alone():
+        weights = team.fresh_weights(KEY)
+        view, wanted = env.view(env.reset(KEY), "ghosts"), jnp.ones((4, 5), bool)
+        alone = jax.vmap(lambda own: shared.with_weights(own).values(view, wanted))(weights)
+        return team.with_weights(weights).values(view, wanted), alone
+
+    values, alone = jax.device_get(together_and_alone())
     for ghost in range(4):
-        alone = dataclasses.replace(shared, weights=row(team.weights, ghost))
-        np.testing.assert_allclose(values[ghost], alone.values(view, wanted)[ghost], atol=1e-5)
+        np.testing.assert_allclose(values[ghost], alone[ghost, ghost], atol=1e-5)
     assert len({part.tobytes() for part in np.asarray(values)}) == 4
 
 

@@ -4,14 +4,14 @@ import pytest
 
 import jaxgames
 from tests import toy
-from tests.learn.test_dqn import Fixed, QAgent
+from tests.learn.common import Fixed
 
 KEY = jax.random.key(0)
 
 
 def valuing(env, *values):
     weights = {"params": {"values": np.array(values, np.float32)}}
-    return QAgent(env, "first", "one_hot", Fixed(), weights, discount=0.5)
+    return jaxgames.QAgent(env, "first", "one_hot", Fixed(), weights, discount=0.5)
 
 
 def test_the_search_overrules_a_network_that_would_lose():
