@@ -89,12 +89,12 @@ class Train:
 
     def _opponents(
         self, env: "jaxgames.Env", side: str, stored: "StoredRun | None"
-    ) -> list[object]:
+    ) -> list["str | jaxgames.Agent"]:
         """Make the opponents. A bare name stays a name, so a resumed run keeps its options."""
         from jaxgames.registry import agents_of
 
         other = env.sides[1 - env.side_index(side)]
-        made: dict[str, object] = {}
+        made: dict[str, str | jaxgames.Agent] = {}
         for index, spec in enumerate(dict.fromkeys(self.opponent)):
             made[spec] = spec if spec in agents_of(env, other) else make_agent(env, other, spec)
             if stored and not Path(spec).exists():

@@ -4,13 +4,14 @@ import abc
 import math
 import os
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self, cast
 
 import chex
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax.typing import VariableDict
 
 from jaxgames.core.agent import Agent, Analysis, Memory
 from jaxgames.core.arguments import check_view
@@ -112,6 +113,12 @@ class NetworkAgent(Agent):
         return jax.tree.map(lambda x: x.reshape(shape), each)
 
     @property
+    def _variables(self) -> VariableDict:
+        if self.weights is None:
+            raise ValueError("the agent has no weights; with_weights gives one that can play")
+        return cast(VariableDict, self.weights)
+
+    @property
     def _scores_each_move(self) -> bool:
         return isinstance(networks.default_body(self.network), MoveScorer)
 
@@ -147,13 +154,11 @@ class NetworkAgent(Agent):
     def _apply(self, observation: jax.Array | Features, player: jax.Array | None) -> PyTree:
         """Apply one player's network, or for None the network that all the players share."""
         if player is None:
-            assert self.weights is not None, "the agent has no weights; see with_weights"
-            return _as_float32(self.network.apply(self.weights, observation))
+            return _as_float32(self.network.apply(self._variables, observation))
         return jax.tree.map(lambda each: each[player], self._apply_each(observation))
 
     def _apply_each(self, observation: jax.Array | Features) -> PyTree:
-        assert self.weights is not None, "the agent has no weights; see with_weights"
-        return _as_float32(jax.vmap(self.network.apply, (0, None))(self.weights, observation))
+        return _as_float32(jax.vmap(self.network.apply, (0, None))(self._variables, observation))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -23,9 +25,8 @@ def test_the_pool_keeps_ever_older_versions():
 def test_each_column_meets_its_own_opponent():
     one, two = (jaxgames.agent(NIM, "first", "random") for _ in range(2))
     rival = QAgent(NIM, "first", "one_hot", Fixed(), None)
-    opponents = OpponentPool.of(
-        lambda a: VersusOpponent(NIM, "second", a), [one, two, one], rival, 3
-    )
+    versus = functools.partial(VersusOpponent, NIM, "second")
+    opponents = OpponentPool.of(versus, [one, two, one], rival, 3)
     assert opponents.widths == (3, 2, 3)
 
     def favourite(env, _, number):

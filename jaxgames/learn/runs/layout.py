@@ -79,8 +79,8 @@ def _trees(learner: AnyLearner, state: RunState) -> dict[str, PyTree]:
 
 def _numbered(state: RunState) -> RunState:
     """Return the state with each leaf replaced by its position among the leaves."""
-    structure = jax.tree.structure(state)
-    return jax.tree.unflatten(structure, range(structure.num_leaves))
+    leaves, structure = jax.tree.flatten(state)
+    return jax.tree.unflatten(structure, range(len(leaves)))
 
 
 def _by_label(tree: PyTree) -> dict[str, PyTree]:

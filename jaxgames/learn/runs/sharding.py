@@ -19,7 +19,7 @@ from jaxgames.ops.devices import GAMES, mesh_of
 from jaxgames.ops.types import Function, Params, PyTree
 
 _REPLICATED, _BY_GAME = PartitionSpec(), PartitionSpec(None, GAMES)
-_STATE_SPECS = RunState._make([_REPLICATED] * 3 + [_BY_GAME] * 3)
+_STATE_SPECS: PyTree = RunState._make([_REPLICATED] * 3 + [_BY_GAME] * 3)
 
 # The settings that only the host reads, with the values that stand in for them under `jit`.
 _HOST_SETTINGS = {

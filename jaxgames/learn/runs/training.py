@@ -224,7 +224,7 @@ class Training:
         if not self._has_folder:
             return
         try:
-            hosts.on_first_host(lambda: self.store and work(self.store))
+            hosts.on_first_host(lambda: work(self.store) if self.store else None)
         except OSError as error:
             raise OSError(f"cannot write the run's files: {error}{self._what_is_kept}") from None
 
