@@ -61,3 +61,10 @@ def test_each_buster_can_have_a_network_and_a_reward_of_its_own(tmp_path):
     for player in range(1, 6):
         view = ENV.view(ENV.reset(KEY)._replace(player=jnp.int32(player)), "busters")
         assert abs(agent.analyse((), view, KEY).values.max() - 100 * (player - 1)) < 5
+
+
+@pytest.mark.slow
+def test_the_busters_learn_to_catch_a_random_ghost():
+    env = jaxgames.make("ghostbusters")
+    run = jaxgames.train(env, "busters", "random", steps=500_000, progress=False)
+    assert jaxgames.match(env, "random", run.agent, games=2000, seed=1).high < 0.05

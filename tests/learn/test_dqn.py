@@ -150,13 +150,6 @@ def test_ctrl_c_gives_back_a_run_that_has_no_folder(monkeypatch):
     assert [row["steps"] for row in train(10**6).metrics] == [CHUNK]
 
 
-@pytest.mark.slow
-def test_the_busters_learn_to_catch_a_random_ghost():
-    env = jaxgames.make("ghostbusters")
-    run = jaxgames.train(env, "busters", "random", steps=500_000, progress=False)
-    assert jaxgames.match(env, "random", run.agent, games=2000, seed=1).high < 0.05
-
-
 def test_the_target_network_is_copied_only_every_few_updates():
     run, copied = training(chunk=1, updates=1, target_rate=1, target_period=3), []
     run.start()

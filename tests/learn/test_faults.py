@@ -166,6 +166,19 @@ def test_many_devices_and_processes_give_one_devices_gradient_and_share_checkpoi
         np.testing.assert_allclose(*(end[name].astype(float) for end in ends[1:]), atol=1e-4)
 
 
+def test_a_users_learner_gives_the_same_weights_on_one_device_and_on_four(tmp_path):
+    flags = "--algorithm examples.reinforce.Reinforce --games 64 --chunk 4 --hidden 8 --steps 512"
+    ends = []
+    for count in (1, 4):
+        out = tmp_path / str(count)
+        python(
+            "-c", WITH_NIM, "train", "nim", "--out", out, *flags.split(), environment=devices(count)
+        )
+        ends.append(arrays_in(out / "checkpoints" / "512"))
+    for name in ends[0]:
+        np.testing.assert_allclose(*(end[name].astype(float) for end in ends), atol=1e-5)
+
+
 def test_an_error_on_the_first_process_stops_both(tmp_path):
     (tmp_path / "mine.txt").touch()
     results = two_processes(*[command(tmp_path, 1)] * 2)

@@ -228,7 +228,8 @@ def test_any_flipped_byte_of_weights_is_refused_by_name_or_changes_nothing(finis
         ("config.json", b"{", b"["),
         ("config.json", b'"settings"', b'"sittings"'),
         ("config.json", b'"games": 16', b'"games": -1'),
-        ("config.json", b'"class"', b'"glass"'),
+        ("config.json", b'"class": "QAgent"', b'"glass": "QAgent"'),
+        ("config.json", b'"class": "RandomAgent"', b'"glass": "RandomAgent"'),
         ("config.json", b'"shares": [', b'"shares": [null, '),
     ],
 )

@@ -119,8 +119,8 @@ def read_config(folder: Path) -> Record:
 def parse_config(file: Path, content: bytes) -> Record:
     """Parse the content of a `config.json`, and return its record in the newest format."""
     record = FORMAT.parse(file, content)
-    for opponent in record["opponents"]:
-        check_fields(file, opponent, {"class": str})
+    for described in (record["agent"], *record["opponents"]):
+        check_fields(file, described, {"class": str})
     shares = record["shares"] or [1] * len(record["opponents"])
     if [type(share) for share in shares] != [int] * len(record["opponents"]) or not shares:
         raise ValueError(f"{file} has a damaged record: its shares do not match its opponents")
