@@ -44,7 +44,7 @@ KIT_PLATFORM ?= manylinux2014_x86_64
 test-gpu: $(if $(HAS_JAX),,.venv/installed-dev)
 	JAX_PLATFORMS=$(if $(CUDA),cuda$(COMMA))cpu $(GPU_PYTHON) -m pytest -n auto --maxprocesses 8 \
 		tests/test_devices.py tests/ops/test_control.py tests/search/test_mcts.py \
-		-k "not clearly_beats and not analysis_covers"
+		-k "not clearly_beats and not analysis and not one_kernel"
 
 bench-gpu: $(if $(HAS_JAX),,.venv/installed-mctx)
 	$(GPU_PYTHON) benchmarks/gpu.py

@@ -7,11 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-import jaxgames
 from jaxgames.ops.batching import masked_scores, repeat_unfinished, update_where
 from jaxgames.ops.control import reduce_rows, repeat, when
 from jaxgames.ops.fusion import fuse, is_fusable
-from tests.helpers import keys, row, same
+from tests.helpers import row, same
 
 FLAGS = np.array([[1, 0, 0, 1, 1, 0, 1], [0] * 7, [1] * 7], bool)
 NUMBERS = np.arange(21, dtype=np.int32).reshape(3, 7)
@@ -90,15 +89,3 @@ def test_needed_entries_get_their_own_games_scores(density):
     assert np.array_equal(jax.vmap(jax.vmap(scores))(masks, offsets), expected)
     assert np.array_equal(jax.vmap(scores)(masks[0], offsets[0]), expected[0])
     assert np.array_equal(scores(masks[0, 9], offsets[0, 9]), expected[0, 9])
-
-
-@pytest.mark.parametrize("game", ["ms_pacman", "ghostbusters"])
-def test_a_cpu_compiles_a_batch_of_searches_into_one_kernel(game):
-    env = jaxgames.make(game)
-    agent = jaxgames.agent(env, env.sides[0], "mcts")
-    with jax.default_device(jax.devices("cpu")[0]):
-        views = jax.vmap(lambda key: env.view(env.reset(key), env.sides[0]))(keys(8))
-        text = jax.jit(jax.vmap(agent.act)).lower((), views, keys(8)).compile().as_text()
-    entry = text[text.index("\nENTRY") :]
-    assert 'xla_cpu_small_call="true"' in entry
-    assert " while(" not in entry and " conditional(" not in entry

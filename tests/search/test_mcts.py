@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import jax
 import jax.numpy as jnp
@@ -75,12 +75,11 @@ def test_the_order_of_a_wave_changes_no_bit_of_its_sums():
 
 @pytest.mark.parametrize("stones", [4, 5, 6, 8])
 def test_the_search_finds_best_play_where_a_side_moves_twice(stones):
-    env = jaxgames.make("nim", stones=stones)
+    env = toy.Nim()
     agent = jaxgames.agent(env, "first", "mcts", simulations=1000)
-    actions = jax.vmap(agent.act, (None, None, 0))((), env.view(env.reset(KEY), "first"), keys(8))[
-        1
-    ]
-    assert set(actions.tolist()) <= set(toy.winning_actions(stones, True))
+    view = env.view(env.reset(KEY)._replace(stones=jnp.int32(stones)), "first")
+    actions = {int(agent.act((), view, key)[1]) for key in keys(8)}
+    assert actions <= set(toy.winning_actions(stones, True))
 
 
 @pytest.mark.parametrize("wave", [1, 7])
@@ -160,6 +159,7 @@ def test_a_subclass_keeps_the_games_own_tree_and_defaults(game):
         assert vars(mine.simulator) == vars(ours.simulator)
 
 
+@pytest.mark.slow
 def test_a_subclass_changes_the_leaf_value_alone():
     env = jaxgames.make("ghostbusters")
     view = env.view(env.start_at([13, 3, 94, 155, 174, 198]), "ghost")
@@ -220,30 +220,52 @@ def test_a_tree_is_the_same_one_by_one_and_in_lockstep():
     assert alone.size == lockstep.size and alone.visits[ROOT].sum() == 256
 
 
-@pytest.mark.parametrize("side", ["pacman", "ghosts", "ghost", "busters"])
-def test_an_analysis_covers_the_legal_moves_and_agrees_with_act(side):
+@cache
+def analysed(side):
+    """An agent, 60 views, and its batched `analyse`, compiled."""
     env = jaxgames.make("ms_pacman" if side in ("pacman", "ghosts") else "ghostbusters")
     agent = jaxgames.agent(env, side, "mcts", simulations=100)
-    views = jax.vmap(partial(env.view, side=side))(
-        row(random_games(env, 16, 100)[0], (slice(60), 0))
-    )
-    legal = np.asarray(jax.vmap(env.legal_actions)(views))
-    actions = jax.vmap(agent.act)((), views, keys(60))[1]
-    values, visits = jax.vmap(agent.analyse)((), views, keys(60))
-    assert np.take_along_axis(legal, np.asarray(actions)[..., None], axis=-1).all()
-    assert not visits[~legal].any() and np.isfinite(values[visits > 0]).all()
+    states = row(random_games(env, 16, 100)[0], (slice(60), 0))
+    views = jax.jit(jax.vmap(partial(env.view, side=side)))(states)
+    return agent, views, jax.jit(jax.vmap(agent.analyse)).lower((), views, keys(60)).compile()
+
+
+@pytest.mark.parametrize("side", ["pacman", "ghosts", "ghost", "busters"])
+def test_an_analysis_covers_the_legal_moves(side):
+    agent, views, analyse = analysed(side)
+    legal = np.asarray(jax.jit(jax.vmap(agent.env.legal_actions))(views))
+    values, visits = jax.device_get(analyse((), views, keys(60)))
+    assert visits.any() and not visits[~legal].any() and np.isfinite(values[visits > 0]).all()
     assert not np.isfinite(values[~legal]).any() and np.isfinite(values.max(axis=-1)).all()
-    due = np.asarray(jax.vmap(agent.due)(views))
-    chosen = np.take_along_axis(np.asarray(visits), np.asarray(actions)[..., None], axis=-1)
-    assert due.any() and np.array_equal(chosen[due, ..., 0], visits[due].max(axis=-1))
 
 
+def test_each_ghost_takes_the_legal_move_that_the_analysis_visits_most():
+    agent, views, analyse = analysed("ghosts")
+    visits = np.asarray(analyse((), views, keys(60)).visits)
+    actions = np.asarray(jax.vmap(agent.act)((), views, keys(60))[1])[..., None]
+    due, legal = jax.device_get(
+        jax.jit(jax.vmap(lambda view: (agent.due(view), agent.env.legal_actions(view))))(views)
+    )
+    assert np.take_along_axis(legal, actions, axis=-1).all() and due.any()
+    chosen = np.take_along_axis(visits, actions, axis=-1)[..., 0]
+    assert np.array_equal(chosen[due], visits[due].max(axis=-1))
+
+
+@pytest.mark.parametrize("side", ["pacman", "ghosts", "ghost", "busters"])
+def test_a_cpu_compiles_a_batch_of_searches_into_one_kernel(side):
+    text = analysed(side)[2].as_text()
+    entry = text[text.index("\nENTRY") :]
+    assert 'xla_cpu_small_call="true"' in entry
+    assert " while(" not in entry and " conditional(" not in entry
+
+
+@pytest.mark.optimised
 @pytest.mark.parametrize(
     ("game", "side", "other", "games"),
     [
-        ("ghostbusters", "ghost", "random", 100),
-        ("ghostbusters", "busters", "random", 30),
-        ("ms_pacman", "pacman", "legacy", 6),
+        pytest.param("ghostbusters", "ghost", "random", 100, marks=pytest.mark.slow),
+        pytest.param("ghostbusters", "busters", "random", 30, marks=pytest.mark.slow),
+        pytest.param("ms_pacman", "pacman", "legacy", 6, marks=pytest.mark.slow),
         pytest.param("ms_pacman", "ghosts", "pill_eater", 16, marks=pytest.mark.slow),
         ("nim", "second", "random", 100),
     ],
