@@ -30,7 +30,11 @@ def attributes(instance: object) -> dict[str, object]:
         fields = [f for f in dataclasses.fields(instance) if f.metadata.get("stored", True)]
         parts = {field.name: getattr(instance, field.name) for field in fields}
     else:
-        parts = getattr(instance, "__dict__", {})
+        parts = {
+            name: part
+            for name, part in getattr(instance, "__dict__", {}).items()
+            if not isinstance(getattr(type(instance), name, None), functools.cached_property)
+        }
     return {
         name: part for name, part in parts.items() if name != "side" and not isinstance(part, Env)
     }

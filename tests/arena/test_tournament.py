@@ -34,23 +34,23 @@ def no_heat_map(monkeypatch):
 def played(monkeypatch, no_heat_map):
     """The agents of each match that is not taken from the folder.
 
-    Nothing is really played: every game of the nth match scores n, which shows where a result
-    came from.
+    Nothing is really played: every game of the nth match scores 1 / n, which shows where a
+    result came from.
     """
     pairs = []
 
     def pretend(env, agents, games, *_):
         pairs.append(agents)
-        scores, lengths = np.full(games, len(pairs)), np.ones(games, np.int32)
+        scores, lengths = np.full(games, 1 / len(pairs)), np.ones(games, np.int32)
         return jaxgames.MatchResult(env.sides, False, scores, lengths, np.zeros(games, bool))
 
     monkeypatch.setattr(module, "play_match", pretend)
     return pairs
 
 
-def only_mean(table):
+def match_number(table):
     (result,) = table.results.values()
-    return result.mean
+    return round(1 / result.mean)
 
 
 def test_each_cell_is_that_match_and_the_files_are_written(tmp_path):
@@ -117,7 +117,7 @@ class Handwritten(jaxgames.Agent):
 def test_a_users_agent_with_other_attributes_is_another_agent(make, played, tmp_path):
     for action, match in [(0, 1), (1, 2), (0, 1)]:
         mine = {"me": make(SHORT, "first", action)}
-        assert only_mean(jaxgames.tournament(SHORT, mine, ["perfect"], out=tmp_path)) == match
+        assert match_number(jaxgames.tournament(SHORT, mine, ["perfect"], out=tmp_path)) == match
 
 
 def taking(action, base):
@@ -137,7 +137,7 @@ def taking(action, base):
 def test_a_users_agent_plays_again_only_when_its_code_has_changed(base, played, tmp_path):
     for action in (0, 0, 1, 1, 0):
         table = jaxgames.tournament(SHORT, {"me": taking(action, base)}, ["perfect"], out=tmp_path)
-        assert only_mean(table) == action + 1
+        assert match_number(table) == action + 1
     assert len(played) == 2
 
 
@@ -147,7 +147,7 @@ def test_a_subclass_of_a_game_does_not_get_its_parents_results(played, tmp_path)
             return 1 - super().score(state)
 
     for env, match in ((SHORT, 1), (Misere(stones=2), 2)):
-        assert only_mean(jaxgames.tournament(env, ["perfect"], ["perfect"], out=tmp_path)) == match
+        assert match_number(jaxgames.tournament(env, ["perfect"], ["perfect"], out=tmp_path)) == match
 
 
 def test_the_librarys_agents_have_no_fingerprint_and_so_outlast_an_upgrade():
