@@ -75,5 +75,6 @@ def returns(transitions, next_value):
 
 if __name__ == "__main__":
     env = jaxgames.make("ghostbusters")
-    run = jaxgames.train(env, "ghost", "random", algorithm=Reinforce, games=128, steps=100_000)
+    settings = {"games": 64, "chunk": 8, "steps": 100_000, "hidden": (32,), "learning_rate": 0.02}
+    run = jaxgames.train(env, "ghost", "random", algorithm=Reinforce, **settings)
     print(jaxgames.match(env, run.agent, "random"))

@@ -51,18 +51,6 @@ def test_what_the_second_buster_is_paid(reward, to, paid):
     assert step.reward.tolist() == paid
 
 
-def test_each_buster_can_have_a_network_and_a_reward_of_its_own(tmp_path):
-    settings = {"games": 16, "batch_size": 16, "replay_size": 1024, "steps": 1024, "hidden": (4,)}
-    jaxgames.train(ENV, "busters", network_each=True, reward="individual", out=tmp_path, **settings)
-    agent = jaxgames.agent(ENV, "busters", tmp_path)
-    biases = agent.weights["params"]["Dense_1"]["bias"]
-    assert len(set(biases.ravel().tolist())) == 5
-    agent.weights["params"]["Dense_1"]["bias"] = 1000 * jnp.arange(5.0)[:, None]
-    for player in range(1, 6):
-        view = ENV.view(ENV.reset(KEY)._replace(player=jnp.int32(player)), "busters")
-        assert abs(agent.analyse((), view, KEY).values.max() - 100 * (player - 1)) < 5
-
-
 @pytest.mark.slow
 def test_the_busters_learn_to_catch_a_random_ghost():
     env = jaxgames.make("ghostbusters")

@@ -115,6 +115,23 @@ def test_each_ghost_of_a_team_can_have_a_network_of_its_own(encoding):
     assert len({part.tobytes() for part in np.asarray(values)}) == 4
 
 
+def test_each_buster_can_have_a_network_and_a_reward_of_its_own(tmp_path):
+    settings = SMALL | {"replay_size": 1024, "steps": 1024, "n_step": 2, "out": tmp_path}
+    jaxgames.train(BOARD, "busters", network_each=True, reward="individual", **settings)
+    agent = jax.device_get(jaxgames.agent(BOARD, "busters", tmp_path))
+    last_layer = agent.weights["params"]["Dense_1"]
+    assert len(set(last_layer["bias"].ravel().tolist())) == 5
+    last_layer["bias"] = 1000 * np.arange(5, dtype=np.float32)[:, None]
+
+    @jax.jit
+    def best_value(player):
+        view = BOARD.view(BOARD.reset(KEY)._replace(player=player), "busters")
+        return agent.analyse((), view, KEY).values.max()
+
+    for player in range(1, 6):
+        assert abs(float(best_value(np.int32(player))) - 100 * (player - 1)) < 5
+
+
 @pytest.mark.slow
 def test_each_ghosts_network_learns_and_is_saved(tmp_path):
     env, settings = jaxgames.make("ms_pacman"), SMALL | {"network_each": True, "chunk": 16}
