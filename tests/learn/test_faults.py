@@ -9,9 +9,10 @@ import time
 import numpy as np
 import pytest
 
+import jaxgames
 from jaxgames.learn.runs import checkpoints
 from tests.helpers import finish, python, start
-from tests.learn.common import outcome
+from tests.learn.common import NIM, outcome
 
 pytestmark = pytest.mark.slow
 
@@ -46,10 +47,22 @@ def last_line(result):
     return result.stderr.splitlines()[-1]
 
 
+def train_to_the_end(out):
+    """Do in this process what `command(out, 60, "--resume")` does."""
+    sizes = {"games": 64, "chunk": 64, "batch_size": 64, "replay_size": 16384}
+    lengths = {"steps": 60 * CHUNK, "anneal_steps": 60 * CHUNK, "evaluate_every": 0}
+    jaxgames.train(NIM, "first", out=out, resume=True, progress=False, **sizes, **lengths)
+
+
+@pytest.fixture(scope="module")
+def quick_compiling():
+    """This process must compile as the others do, to get the same weights."""
+
+
 @pytest.fixture(scope="module")
 def left_alone(tmp_path_factory):
     out = tmp_path_factory.mktemp("alone")
-    python(*command(out, 60))
+    train_to_the_end(out)
     return outcome(out)
 
 
@@ -69,7 +82,7 @@ def test_ten_kills_lose_only_the_work_since_the_last_checkpoint(left_alone, tmp_
         process.kill()
         assert finish(process).returncode == -signal.SIGKILL and newest(tmp_path) >= before
         during_a_save += saving.exists()
-    python(*command(tmp_path, 60, "--resume"))
+    train_to_the_end(tmp_path)
     assert during_a_save >= 2 and outcome(tmp_path) == left_alone
 
 
@@ -86,7 +99,7 @@ def test_a_signal_saves_and_a_second_process_is_turned_away(left_alone, tmp_path
     assert second.returncode and "in use by another process" in last_line(second)
     assert first.returncode == 128 + number and "ready to resume" in last_line(first)
     assert newest(tmp_path) == json.loads(metrics.read_text().splitlines()[-1])["steps"]
-    python(*command(tmp_path, 60, "--resume"))
+    train_to_the_end(tmp_path)
     assert outcome(tmp_path) == left_alone
 
 
@@ -94,14 +107,12 @@ def test_a_full_disk_stops_the_run_and_keeps_the_last_checkpoint(left_alone, tmp
     python(*command(tmp_path, 4))
     no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)); "
     no_cache = {"JAX_ENABLE_COMPILATION_CACHE": "false"}
-    result = finish(
-        start(*command(tmp_path, 60, "--resume", program=no_room + WITH_NIM), environment=no_cache)
-    )
+    resume = command(tmp_path, 60, "--resume", program=no_room + WITH_NIM)
+    result = finish(start(*resume, environment=no_cache))
     assert result.returncode == 1 and newest(tmp_path) == 4 * CHUNK
-    assert "cannot write" in last_line(result) and "checkpoint at 16,384 is kept" in last_line(
-        result
-    )
-    python(*command(tmp_path, 60, "--resume"))
+    assert "cannot write" in last_line(result)
+    assert "checkpoint at 16,384 is kept" in last_line(result)
+    train_to_the_end(tmp_path)
     assert outcome(tmp_path) == left_alone
 
 
