@@ -20,6 +20,7 @@ def code_of(page):
     )
 
 
+@pytest.mark.optimised
 def test_the_readme_runs_from_a_wheel_outside_the_checkout(tmp_path):
     python("-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path, cwd=ROOT)
     venv.create(tmp_path / "venv", with_pip=True)
@@ -45,12 +46,14 @@ def test_the_readme_runs_from_a_wheel_outside_the_checkout(tmp_path):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES[1:] if code_of(page)], ids=lambda page: page.name
 )
+@pytest.mark.optimised
 def test_the_code_of_a_page_runs(page, tmp_path):
     result = finish(start("-c", code_of(page), cwd=tmp_path))
     assert result.returncode == 0, result.stderr
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.optimised
 def test_a_notebook_has_its_pictures_and_runs_at_a_smaller_size(path, tmp_path, monkeypatch):
     import nbclient
     import nbformat
@@ -65,6 +68,7 @@ def test_a_notebook_has_its_pictures_and_runs_at_a_smaller_size(path, tmp_path, 
     assert pictures(nbclient.execute(notebook, cwd=tmp_path)) == stored >= 2
 
 
+@pytest.mark.optimised
 def test_the_recipe_trains_the_demos_ghost(tmp_path):
     out = python(ROOT / "train" / "ghostbusters.py", "--out", tmp_path)
     assert float(re.search(r"chase_total: ghost wins ([\d.]+)%", out)[1]) >= 90

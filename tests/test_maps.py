@@ -8,10 +8,7 @@ import pytest
 
 import jaxgames
 from jaxgames.registry import agents_of
-from tests.ghostbusters.support import quick_compilation  # noqa: F401
 from tests.pacman.layouts import MAZES as ODD_MAZES
-
-pytestmark = pytest.mark.usefixtures("quick_compilation")
 
 KEY = jax.random.key(0)
 MAZE = """\

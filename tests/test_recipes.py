@@ -87,6 +87,7 @@ def test_a_recipe_runs_to_its_end_and_seeds_all_that_it_does(name, line, work):
 
 
 @pytest.mark.parametrize("flags", ["", "--n-step 4 --games 64 --no-double-q"])
+@pytest.mark.optimised
 def test_the_busters_recipe_trains_as_the_command_does(flags, work, monkeypatch):
     monkeypatch.setattr(cli, "_start_jax", lambda: None)
     flags = f"--out o --side busters --opponent evade {flags}".split()

@@ -7,7 +7,6 @@ import pytest
 
 import jaxgames
 from jaxgames.wrappers import EpisodeStatistics
-from tests.ghostbusters.support import quick_compilation  # noqa: F401
 from tests.helpers import keys, random_games
 
 KEY = jax.random.key(0)
@@ -87,7 +86,6 @@ def test_only_deals_that_leave_the_ghost_a_move_are_dealt_and_each_as_often():
     assert not np.isin((deals[:, 1:] - deals[:, :1]) % 6, (1, 5)).all(axis=1).any()
 
 
-@pytest.mark.usefixtures("quick_compilation")
 def test_returns_and_scores_agree_where_some_starts_would_trap_the_ghost():
     env = jaxgames.make("ghostbusters", ghost_tokens=(0, 0, 3, 0), rounds=2)
     states, steps = random_games(env, 64, env.max_steps)

@@ -22,5 +22,6 @@ def test_each_side_of_each_game_has_a_file_under_a_megabyte():
         ("ms_pacman", ("cautious", "dqn"), 32, 2_800, 5_200),
     ],
 )
+@pytest.mark.optimised
 def test_they_play_as_well_as_the_manual_says(game, agents, games, low, high):
     assert low <= jaxgames.match(jaxgames.make(game), *agents, games=games, seed=5).mean <= high

@@ -35,6 +35,7 @@ def test_a_vector_env_hands_back_each_ending_and_then_begins_anew():
     assert np.array_equal(seen[0], first[0]) and not info["illegal"].any()
 
 
+@pytest.mark.optimised
 def test_a_registered_vector_env_gives_the_known_win_rate():
     env = gymnasium.make_vec("jaxgames/Ghostbusters-v0", 256, opponent="random", encoding="report")
     env = gymnasium.wrappers.vector.RecordEpisodeStatistics(env, 1000)

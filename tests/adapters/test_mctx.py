@@ -34,6 +34,7 @@ def test_mctxs_root_gives_the_opponent_no_key_that_dealt_or_sampled_the_state():
             assert np.mean(guess == truth) < 0.11  # chance is 1 in 13 at most
 
 
+@pytest.mark.optimised
 def test_mctxs_gumbel_search_plays_whole_games_legally_and_well():
     env = jaxgames.make("ghostbusters")
     network = jaxgames.agent(env, "ghost", "dqn")

@@ -147,7 +147,9 @@ def test_a_subclass_of_a_game_does_not_get_its_parents_results(played, tmp_path)
             return 1 - super().score(state)
 
     for env, match in ((SHORT, 1), (Misere(stones=2), 2)):
-        assert match_number(jaxgames.tournament(env, ["perfect"], ["perfect"], out=tmp_path)) == match
+        assert (
+            match_number(jaxgames.tournament(env, ["perfect"], ["perfect"], out=tmp_path)) == match
+        )
 
 
 def test_the_librarys_agents_have_no_fingerprint_and_so_outlast_an_upgrade():

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import jax
 import numpy as np
-import pytest
 
 import jaxgames
 from jaxgames.core.agent import Scripted
@@ -15,16 +14,6 @@ from tests.helpers import DATA
 GAMES = list(map(json.loads, (DATA / "ghostbusters" / "games.jsonl").read_text().splitlines()))
 TOKENS = {"walk": 0, "sewage": 1, "tunnel": 2, "portal": 3, "pass": -1}  # as `GAMES` names them
 SCRIPTED = {"ghost": ("random", "evade"), "busters": ("random", "chase_nearest", "chase_total")}
-
-
-@pytest.fixture
-def quick_compilation():
-    """Skip the optimisation of machine code, for a test that compiles much and runs little."""
-    name = "jax_disable_most_optimizations"
-    before = jax.config.read(name)
-    jax.config.update(name, True)
-    yield
-    jax.config.update(name, before)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,10 +11,7 @@ import jaxgames
 from jaxgames.ghostbusters.board.layout import layout
 from jaxgames.ghostbusters.board.london import upgrade_stored_board
 from jaxgames.ghostbusters.board.text import read_passages
-from tests.ghostbusters.support import quick_compilation  # noqa: F401
 from tests.helpers import DATA, keys, random_games
-
-pytestmark = pytest.mark.usefixtures("quick_compilation")
 
 MAPS = DATA / "maps"
 KEY = jax.random.key(0)

@@ -10,10 +10,7 @@ import pytest
 import jaxgames
 from jaxgames.ghostbusters.board import tokens
 from jaxgames.registry import agents_of
-from tests.ghostbusters.support import quick_compilation  # noqa: F401
 from tests.helpers import keys, row, same
-
-pytestmark = pytest.mark.usefixtures("quick_compilation")
 
 ENV = jaxgames.make("ghostbusters")
 KEY = jax.random.key(0)

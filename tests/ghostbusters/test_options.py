@@ -9,7 +9,7 @@ import jaxgames
 from jaxgames.ghostbusters.board import tokens
 from jaxgames.ghostbusters.rules import Ending
 from jaxgames.registry import agents_of
-from tests.ghostbusters.support import SCRIPTED, quick_compilation, scripted  # noqa: F401
+from tests.ghostbusters.support import SCRIPTED, scripted
 from tests.helpers import random_games
 
 ENV = jaxgames.make("scotland_yard")
@@ -36,7 +36,6 @@ def test_the_classic_ghost_has_five_black_tickets_and_two_cards():
     assert not hasattr(jaxgames.make("ghostbusters"), "double_action")
 
 
-@pytest.mark.usefixtures("quick_compilation")
 def test_a_double_move_is_two_moves_with_no_buster_between():
     start = ENV.start_at(START)
     spent = play(start, "double")
@@ -80,7 +79,6 @@ def test_a_card_needs_room_and_tokens_for_both_halves():
     assert ENV.legal_actions(after)[ENV.encode_move(after, 14, SEWAGE)]
 
 
-@pytest.mark.usefixtures("quick_compilation")
 def test_the_ghost_is_always_on_a_possible_station():
     states, _ = random_games(ENV, 64, ENV.max_steps + 1)
     possible = np.asarray(ENV.possible_stations(states))
@@ -88,7 +86,6 @@ def test_the_ghost_is_always_on_a_possible_station():
     assert states.cards.min() == 0 and states.round.max() == 24
 
 
-@pytest.mark.usefixtures("quick_compilation")
 def test_the_counts_and_reveals_are_options():
     env = jaxgames.make(
         "ghostbusters", busters=2, buster_tokens=(3, 0, 0), reveal_rounds=[1], rounds=2
@@ -115,6 +112,7 @@ def test_bad_options_are_refused(options, message):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("side", ENV.sides)
+@pytest.mark.optimised
 def test_every_agent_plays_a_variant_and_beats_random_play(side):
     env, order = jaxgames.make("scotland_yard", busters=4), 1 if side == "ghost" else -1
     other = env.sides[1 - env.side_index(side)]

@@ -21,6 +21,7 @@ RATES = [
 
 
 @pytest.mark.parametrize("rate", RATES, ids=lambda rate: f"{rate['ghost']}-{rate['busters']}")
+@pytest.mark.optimised
 def test_win_rates_are_the_reference_simulators(rate):
     games, known = 40_000, int(rate["ghost_wins"]) / int(rate["games"])
     agents = [scripted(ENV, side, rate[side].removesuffix("_pair")) for side in ENV.sides]

@@ -12,7 +12,7 @@ from jaxgames.ghostbusters.agents.rollout import random_action, rollout
 from jaxgames.ghostbusters.board import tokens
 from jaxgames.ghostbusters.rules import Ending
 from jaxgames.ops import randomness
-from tests.ghostbusters.support import GAMES, TOKENS, quick_compilation  # noqa: F401
+from tests.ghostbusters.support import GAMES, TOKENS
 from tests.helpers import keys, random_games, row
 
 ENV = jaxgames.make("ghostbusters")
@@ -62,7 +62,6 @@ def test_every_turn_of_the_recorded_games():
         )
 
 
-@pytest.mark.usefixtures("quick_compilation")
 def test_random_play_keeps_the_invariants():
     states, _ = random_games(ENV, 512, 144)
     possible = np.asarray(ENV.possible_stations(states))
@@ -120,7 +119,6 @@ def test_a_ghost_that_begins_surrounded_has_lost():
     assert ENV.done(state) and ENV.score(state) == 0
 
 
-@pytest.mark.usefixtures("quick_compilation")
 def test_a_rollout_ends_as_the_same_moves_do_turn_by_turn():
     def turn_by_turn(state, bits):
         first_round = state.round

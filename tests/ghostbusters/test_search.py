@@ -11,7 +11,7 @@ from jaxgames.ghostbusters.board.tokens import PORTAL, WALK, stock_of
 from jaxgames.ghostbusters.render import HIGHLIGHT
 from jaxgames.ghostbusters.rules import Ending
 from jaxgames.ops import bitset, randomness
-from tests.ghostbusters.support import quick_compilation, scripted  # noqa: F401
+from tests.ghostbusters.support import scripted
 from tests.helpers import keys
 
 ENV = jaxgames.make("ghostbusters")
@@ -43,7 +43,6 @@ def test_portal_tokens_are_kept_for_where_they_hide_something(station, round, ke
     assert (PORTAL in tokens[np.asarray(filtered_moves(state))]) == kept
 
 
-@pytest.mark.usefixtures("quick_compilation")
 def test_each_simulation_draws_one_of_the_possible_stations():
     state = ENV.start_at([13, 3, 94, 155, 174, 198])
     state = state._replace(possible=bitset.single(4, 7) | bitset.single(13, 7), player=jnp.int32(1))
@@ -66,7 +65,6 @@ def test_an_envs_own_sample_state_is_used():
     assert simulator.sample(simulator.root(view), jnp.uint32(0)).state.stations[0] == 4
 
 
-@pytest.mark.usefixtures("quick_compilation")
 def test_a_buster_values_anothers_catch_less_than_its_own():
     agent = jaxgames.agent(ENV, "busters", "mcts", coalition=0.25)
     position = agent.simulator.sample(
@@ -81,6 +79,7 @@ def test_a_buster_values_anothers_catch_less_than_its_own():
 
 
 @pytest.mark.parametrize("busters", ["chase_total", "chase_nearest"])
+@pytest.mark.optimised
 def test_the_searching_ghost_mostly_escapes_the_chasers(busters):
     chasers = scripted(ENV, "busters", busters)
     assert jaxgames.match(ENV, "mcts", chasers, games=100, seed=3).low > 0.5
@@ -94,7 +93,6 @@ def with_tokens(state, player, *counts):
     return state._replace(stocks=state.stocks.at[player].set(stock_of(counts)))
 
 
-@pytest.mark.usefixtures("quick_compilation")
 def test_both_searches_play_legally_where_a_station_has_more_than_32_moves():
     def play_turn(state, key):
         side = WHEEL.sides[int(state.player) > 0]
@@ -119,7 +117,6 @@ def test_both_searches_play_legally_where_a_station_has_more_than_32_moves():
     assert (action, state.ending) == (38, Ending.CAUGHT)
 
 
-@pytest.mark.usefixtures("quick_compilation")
 @pytest.mark.parametrize("side", WHEEL.sides)
 def test_an_analysis_is_drawn_when_a_side_has_one_move_or_no_turn(side):
     def analyse_and_draw(state):

@@ -52,6 +52,7 @@ def test_what_the_second_buster_is_paid(reward, to, paid):
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 def test_the_busters_learn_to_catch_a_random_ghost():
     env = jaxgames.make("ghostbusters")
     run = jaxgames.train(env, "busters", "random", steps=500_000, progress=False)

@@ -55,11 +55,6 @@ def train_to_the_end(out):
 
 
 @pytest.fixture(scope="module")
-def quick_compiling():
-    """This process must compile as the others do, to get the same weights."""
-
-
-@pytest.fixture(scope="module")
 def left_alone(tmp_path_factory):
     out = tmp_path_factory.mktemp("alone")
     train_to_the_end(out)

@@ -66,6 +66,7 @@ def game():
     return jax.tree.map(lambda *ticks: np.stack(ticks), *against_the_pill_eater(TEAM))
 
 
+@pytest.mark.optimised
 def test_the_predictor_learns_the_pill_eater_and_forgets_at_a_death(game):
     memories, states = game
     known = memories.predictor

@@ -102,6 +102,7 @@ def test_legacys_fourth_ghost_is_biased_among_three_options():
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda s: "-".join(list(s.values())[:3]))
+@pytest.mark.optimised
 def test_sample_players_score_as_in_the_simulator(sample):
     env = jaxgames.make("ms_pacman", level_limit=int(sample["level_limit"]))
     games = int(sample["games"])
@@ -116,6 +117,7 @@ def test_sample_players_score_as_in_the_simulator(sample):
     ("ghosts", "games", "mean", "deviation"),
     [("random", 128, 42_999, 2767), ("legacy", 512, 23_866, 6388)],
 )
+@pytest.mark.optimised
 def test_cautious_scores_as_in_the_simulator(ghosts, games, mean, deviation):
     result = jaxgames.match(jaxgames.make("ms_pacman"), "cautious", ghosts, games, seed=1)
     assert agrees(result.scores, mean, deviation, 1000)

@@ -85,6 +85,7 @@ def test_gaps_count_only_those_in_the_same_corridor():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"random_rollouts": True}])
+@pytest.mark.optimised
 def test_the_team_concedes_far_less_than_legacy(options):
     env = jaxgames.make("ms_pacman")
     team = jaxgames.agent(env, "ghosts", "mcts", simulations=200, **options)

@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jaxgames.ops.devices import bytes_in
 from jaxgames.io.files import write_atomically
 from jaxgames.io.formats import Format, Record
-from jaxgames.learn.runs import layout
 from jaxgames.learn.job import AnyLearner
 from jaxgames.learn.migrations import checkpoint_from_format_1
+from jaxgames.learn.runs import layout
 from jaxgames.learn.runs.state import RunState
+from jaxgames.ops.devices import bytes_in
 
 if TYPE_CHECKING:
     from orbax.checkpoint import Checkpointer

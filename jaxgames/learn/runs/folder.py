@@ -136,7 +136,9 @@ def stored_settings(folder: Path, record: Record, learner: type[AnyLearner]) -> 
     try:
         config = build("training", learner.config_class, options=record["settings"])
     except ValueError as error:
-        raise ValueError(f"{folder / CONFIG} is damaged, or from a later release: {error}") from None
+        raise ValueError(
+            f"{folder / CONFIG} is damaged, or from a later release: {error}"
+        ) from None
     return json.loads(json.dumps(dataclasses.asdict(config)))
 
 

@@ -10,16 +10,13 @@ from pathlib import Path
 
 import jax
 
-from jaxgames.ops.devices import TooLargeError
 from jaxgames.io.progress import Progress
-from jaxgames.learn.runs import checkpoints
-from jaxgames.learn.runs import hosts
-from jaxgames.learn.runs import memory
-from jaxgames.learn.runs import sharding
 from jaxgames.learn.job import Job
+from jaxgames.learn.runs import checkpoints, hosts, memory, sharding
 from jaxgames.learn.runs.folder import Upgrade, check_self_play_folder
 from jaxgames.learn.runs.store import tensorboard_writer
 from jaxgames.learn.runs.training import Evaluate, Run, Training
+from jaxgames.ops.devices import TooLargeError
 
 SECONDS_BETWEEN_CHECKPOINTS = 60
 

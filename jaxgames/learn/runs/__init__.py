@@ -1,0 +1,1 @@
+"""The runner: the host loop, run folders, checkpoints, devices and hosts, for any learner."""
