@@ -57,6 +57,7 @@ FAULTS = [
         "must sum to 0",
         {"step": stepping(lambda _, s, out: (s, out._replace(reward=out.reward.at[1].set(0))))},
     ),
+    ("0.5 for a draw", {"score": lambda self, s: 2 * toy.Nim.score(self, s) - 1}),
     ("add up to its score", {"wins_and_losses": False}),
     (
         "terminated or truncated",

@@ -25,6 +25,7 @@ from jaxgames.io.describe import seed_played
 from jaxgames.learn.agent import NetworkAgent, make_untrained, settings_of, take_weights
 from jaxgames.learn.algorithms.names import ALGORITHMS, DEFAULT_ALGORITHM
 from jaxgames.learn.job import AnyLearner, Job
+from jaxgames.learn.networks import design_of
 from jaxgames.learn.runs.folder import stored_settings
 from jaxgames.ops.devices import is_cpu
 from jaxgames.registry import scripted
@@ -105,11 +106,16 @@ def _make_side(
     else:
         defaults = learner_class.config_class.defaults_for(run)
         config = build("training", learner_class.config_class, options={**defaults, **given})
+        length = config.anneal_steps or config.steps
+        if is_self_play and "snapshot_every" not in given and config.snapshot_every > length // 2:
+            # Otherwise a short run would meet hardly any trained version of the other side.
+            config = replace(config, snapshot_every=max(1, length // 8))
         for name, reason in _unused_settings(network, is_self_play, context.has_folder):
             if _is_changed(name, config, settings):
                 raise ValueError(f"{name} would have no effect, since {reason}; leave it out")
 
-    player = make_untrained(env, side, config, network, _agent_class(learner_class))
+    flatten = _flatten_as_before(stored, trained)
+    player = make_untrained(env, side, config, network, _agent_class(learner_class), flatten)
     if stored and config.network_each:  # format 1 gave players who move at once a shared network
         player = replace(player, network_each=stored.record["network_each"])
     if trained:
@@ -166,6 +172,14 @@ def _trained_agent(env: Env, side: str, start: object, network: nn.Module | None
     if not isinstance(start, NetworkAgent):
         raise ValueError(f"start must be a trained agent or its path, got {start!r}")
     return start
+
+
+def _flatten_as_before(stored: StoredRun | None, trained: NetworkAgent | None) -> bool | None:
+    """Return whether the network that a run goes on from flattens planes, if there is one."""
+    if stored:
+        return "flatten" in stored.record["network"]
+    design = design_of(trained.network) if trained else None
+    return design.flatten if design else None
 
 
 def _resumed_config(learner_class: type[AnyLearner], run: NewRun, stored: StoredRun) -> RunConfig:

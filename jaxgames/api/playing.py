@@ -50,6 +50,11 @@ def agent(env: Env, side: str, name: Name, /, **options: object) -> Agent:
             is then any agent: by default `dqn` on our maps, and else the best scripted player.
     """
     factories = agents_of(checked_env(env), side)
+    if not isinstance(name, str | os.PathLike):
+        raise ValueError(
+            f"agent takes a name or a path, got {name!r}; call a class of your own with "
+            "(env, side, **options)"
+        )
     if isinstance(name, str) and name not in factories:
         name, written = parse_agent(name)
         for repeated in written.keys() & options.keys():

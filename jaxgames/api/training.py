@@ -22,7 +22,7 @@ from jaxgames.ops.devices import TooLargeError
 
 def train(
     env: Env,
-    side: str,
+    side: str | None = None,
     opponent: Player | Sequence[Player] | None = None,
     *,
     algorithm: Algorithm | None = None,
@@ -38,7 +38,7 @@ def train(
 
     Args:
         env: The game, from `make`.
-        side: The side that learns.
+        side: The side that learns. It may be left out when a run is resumed.
         opponent: A player as `match` takes it, or a list of them. By default it is "random".
         algorithm: "dqn", which is the default, or a subclass of `Learner` or its import path.
         preset: The name of the game's settings to begin from.
@@ -57,12 +57,15 @@ def train(
     """
     folder = as_folder(out)
     stored = _stored_run(folder, resume)
+    if side is None and stored is None:
+        raise ValueError(f"name the side to train: {' or '.join(checked_env(env).sides)}")
+    own_side = stored.record["side"] if stored and side is None else str(side)
     settings |= {"opponent": opponent, "algorithm": algorithm, "preset": preset}
     settings |= {"network": network, "start": start}
 
     def jobs(most_games: int | None) -> list[Job]:
         context = Context(stored, most_games, folder is not None)
-        return [make_job(env, side, settings, context)]
+        return [make_job(env, own_side, settings, context)]
 
     return _run(jobs, folder, resume, progress)[0]
 

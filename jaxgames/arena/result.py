@@ -25,13 +25,21 @@ class MatchResult:
     """The outcome of every game of a match, in the order of the games' numbers."""
 
     sides: tuple[str, str]
-    wins_and_losses: bool  # whether each score is 1 for a win and 0 for a loss
+    wins_and_losses: bool  # whether each score is 1 for a win, 0.5 for a draw and 0 for a loss
     scores: NDArray[np.number]  # [games] the first side's final score
     lengths: NDArray[np.int32]  # [games] the number of steps
     truncated: NDArray[np.bool_]  # [games] whether a limit on its length ended the game
     recorder: Callable[[int], Recording] | None = None  # gives the recording for a game's number
     # For each side whose agent came from a run with several seeds, the seed that played.
     trained_seeds: dict[str, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        outside = (self.scores < 0) | (self.scores > 1)
+        if self.wins_and_losses and outside.any():
+            raise ValueError(
+                "an env with wins_and_losses must score 1 for a win, 0.5 for a draw and 0 for a "
+                f"loss, but a game scored {self.scores[outside][0]}"
+            )
 
     def recording(self, game: int) -> Recording:
         """Return the game with this number, counted from 0, move for move as it was played."""
@@ -74,9 +82,11 @@ class MatchResult:
         verb = "wins" if self.wins_and_losses else "scores"
         games = f"{len(self.scores):,} games" if len(self.scores) > 1 else "1 game"
         truncated = f", {self.truncated.sum():,} truncated" if self.truncated.any() else ""
+        draws = (self.scores == 0.5).sum() * self.wins_and_losses
+        drawn = f", with {draws:,} drawn and counted as half a win" if draws else ""
         seeds = "".join(f"; {side} is seed {seed}" for side, seed in self.trained_seeds.items())
         figure = f"{mean} (95% interval {low} to {high})"
-        return f"{self.sides[0]} {verb} {figure} over {games}{truncated}{seeds}"
+        return f"{self.sides[0]} {verb} {figure} over {games}{drawn}{truncated}{seeds}"
 
 
 def score_as_text(score: float, is_win_rate: bool) -> str:

@@ -111,11 +111,12 @@ def _checked_step[S](
 def _step_checks[S](env: Env[S], before: S, game: _Game[S], step: TimeStep) -> Checks:
     was_done, done = env.done(before), env.done(game.state)
     score = env.score(game.state).astype(jnp.float32)
-    owed, total = (2 * score - 1, "1 for a win and -1 for a loss")
+    owed, total = (2 * score - 1, "2 * score - 1, with wins_and_losses")
     if not env.wins_and_losses:
         owed, total = score, "its score"
     finite = jnp.isfinite(step.reward).all()
-    paid_in_full = jnp.isclose(game.returns, owed, rtol=1e-3, atol=1e-3)
+    is_a_result = jnp.isin(score, np.array([0, 0.5, 1])) | (not env.wins_and_losses)
+    paid_in_full = jnp.isclose(game.returns, owed, rtol=1e-3, atol=1e-3) | ~is_a_result
     return {
         "step must leave a finished game as it is": ~was_done | _equal(game.state, before),
         "step must pay 0 in a finished game": ~was_done | ~step.reward.any(),
@@ -124,6 +125,9 @@ def _step_checks[S](env: Env[S], before: S, game: _Game[S], step: TimeStep) -> C
             (step.terminated | step.truncated) == done
         )
         & ~(step.terminated & step.truncated),
+        "with wins_and_losses, score must end as 1 for a win, 0.5 for a draw or 0 for a loss": (
+            ~done | is_a_result
+        ),
         "step must pay finite rewards": finite,
         "the rewards of the two sides must sum to 0": ~finite | jnp.isclose(step.reward.sum(), 0),
         f"the first side's rewards must add up to {total}": ~done | ~finite | paid_in_full,
@@ -186,7 +190,7 @@ def _check_batching[S](env: Env[S], states: S, keys: PRNGKey) -> None:
 
 
 def _check_observations[S](env: Env[S], states: S) -> None:
-    for name, encoding in getattr(env, "encodings", {}).items():
+    for name, encoding in env.encodings.items():
         for side in env.sides:
             seen = np.asarray(_observe(env, side, name, states))
             if not np.isfinite(seen).all():

@@ -39,7 +39,7 @@ def check_signatures(env: Env) -> None:
             name = f"{method.__name__} for the view of {side}"
             _expect(name, _trace(name, method, view), jax.ShapeDtypeStruct(spec.mask_shape, bool))
         _expect("sample_state", _trace("sample_state", env.sample_state, view, key), state)
-        for encoding in getattr(env, "encodings", ()):
+        for encoding in env.encodings:
             _trace(f"the encoding {encoding!r}", partial(env.observe, encoding=encoding), view)
 
     action = _trace("join", lambda: env.join(*map(env.idle, env.sides)))

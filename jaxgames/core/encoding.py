@@ -43,8 +43,10 @@ class Encoding(NamedTuple):
     `encode` does the work that they share, and `describe(env, encoded, entry)` gives the features
     of one entry, counted through the flattened mask. A network so skips the illegal moves.
 
-    An input of shape [height, width, channels] is a picture if it is uint8. Otherwise it is planes,
-    and begins with one for each number of the side's action, which marks the place of that player.
+    The default network convolves a uint8 input of shape [height, width, channels] as a picture.
+    It flattens any other, unless the encoding is `egocentric`. That says that the input has this
+    shape and begins with a plane for each number of the side's action, which marks that player's
+    tile. The network then sees a window around each player, which wraps round at the edges.
 
     `bounds(env, side)` gives the low and the high bound of the input, for the adapters' spaces.
     They hold in every state, also for the features of illegal moves.
@@ -55,6 +57,7 @@ class Encoding(NamedTuple):
     version: int = 1  # goes up with any change of meaning, so that old weights are not misread
     fusable: bool = False  # a hint for speed, as for `Env.fusable`
     bounds: Callable[[Any, str], tuple[ArrayLike, ArrayLike]] | None = None
+    egocentric: bool = False
 
 
 def flags(count: int = 1) -> Bounds:

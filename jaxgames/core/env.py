@@ -70,9 +70,9 @@ class SpeedHints(Game[S]):
 
 
 class Trainable(Game[S]):
-    """What a learner needs of a game. Only `encodings` has no default."""
+    """What a learner needs of a game. It must have at least one of the `encodings`."""
 
-    encodings: ClassVar[Mapping[str, Encoding]]  # by name; the first is the default
+    encodings: ClassVar[Mapping[str, Encoding]] = {}  # by name; the first is the default
     rewards: ClassVar[Mapping[str, Reward]] = {"game": game_reward}
     presets: ClassVar[Presets] = {}  # the one named "default" applies when none is asked for
     reward_unit: ClassVar[float] = 1.0  # a learner divides rewards by this
@@ -106,6 +106,11 @@ class Trainable(Game[S]):
 
     def encoding_name(self, encoding: str | None) -> str:
         """Check the name of an encoding and return it. None gives the default's name."""
+        if not self.encodings:
+            raise ValueError(
+                f"{self.name} has no observations for a network; give its class an attribute such "
+                'as encodings = {"plain": jaxgames.Encoding(function of the env and a view)}'
+            )
         default = next(iter(self.encodings))
         return default if encoding is None else one_of("encoding", encoding, self.encodings)
 

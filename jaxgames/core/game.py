@@ -53,10 +53,10 @@ class Game(abc.ABC, Generic[S]):
     turns with nothing hidden.
     """
 
-    name: ClassVar[str]  # that of the class, unless it is set
+    name: ClassVar[str]  # which weights record; by default a parent game's, or else the class's
     sides: ClassVar[tuple[str, str]]
     simultaneous: ClassVar[bool] = False  # whether both agents are asked to act on every step
-    wins_and_losses: ClassVar[bool] = False  # whether the score is 1 for a win and 0 for a loss
+    wins_and_losses: ClassVar[bool] = False  # the score is 1 for a win, 0.5 a draw, 0 a loss
 
     @property
     @abc.abstractmethod
@@ -85,7 +85,8 @@ class Game(abc.ABC, Generic[S]):
         """Return a mask that is True for legal moves, and is never all False along its last axis.
 
         For a state it covers the whole action. For a view it covers that side's action, and has
-        the shape `action_spec(side).mask_shape`.
+        the shape `action_spec(side).mask_shape`. While only the other side is to move, it allows
+        the `idle` move alone.
         """
 
     @abc.abstractmethod
@@ -96,7 +97,8 @@ class Game(abc.ABC, Generic[S]):
     def score(self, state: S) -> jax.Array:
         """Return the first side's score so far, as a scalar. Its rewards add up to this.
 
-        With `wins_and_losses`, they add up to 1 for a win and -1 for a loss instead.
+        With `wins_and_losses`, it ends as 1 for a win, 0.5 for a draw and 0 for a loss, and the
+        rewards add up to 1, 0 and -1.
         """
 
     @abc.abstractmethod
@@ -112,7 +114,7 @@ class Game(abc.ABC, Generic[S]):
         """Combine the sides' actions for `step`. A side that is not to move gives `idle(side)`."""
 
     def idle(self, side: str) -> jax.Array:
-        """Return the action of a side that has nothing to decide."""
+        """Return the action of a side that has nothing to decide, which by default is 0."""
         return jnp.zeros(self.action_spec(side).shape, jnp.int32)
 
     def view(self, state: S, side: str) -> View[S]:

@@ -88,7 +88,9 @@ class Learner[Player: Agent, Config: RunConfig, State](abc.ABC):
     """
 
     player: Player  # an instance of `agent_class`; `player.with_weights(weights)` can play
-    # Settings that only the runner reads, such as `seed` and `steps`, are blanked out under `jit`.
+    # Under `jit`, the settings that only the runner reads hold placeholders: `seed`, `steps`,
+    # `episodes`, `anneal_steps`, and those for snapshots, evaluations, checkpoints and TensorBoard.
+    # A schedule reads `Iteration.progress` instead.
     config: Config
 
     name: ClassVar[str]  # recorded in the run folder; that of the class, unless it is set

@@ -197,7 +197,11 @@ class QAgent(NetworkAgent):
 
     @jax.jit
     def value_of(self, view: View, action: jax.Array, bits: Bits) -> jax.Array:
-        """Return float32[]: the Q-value of one action. In a team, `bits` picks whose estimate."""
+        """Return float32[]: the Q-value of one action.
+
+        Players who move at once each estimate it, and the random `bits` pick one estimate. For any
+        other side they are not used.
+        """
         player, given = self._pick_player(view, bits), self._input(view)
         entry = player * self.env.action_spec(self.side).moves + action.ravel()[player]
         if self._scores_each_move:
@@ -291,6 +295,7 @@ def make_untrained(
     config: RunConfig,
     network: nn.Module | None = None,
     agent_class: type[NetworkAgent] = QAgent,
+    flatten: bool | None = None,
 ) -> NetworkAgent:
     """Return the agent that a run's settings describe, with no weights.
 
@@ -300,9 +305,11 @@ def make_untrained(
         config: Gives the encoding, the reward and the layers of the default network.
         network: A Flax module to use in place of the default network.
         agent_class: The kind of agent to make.
+        flatten: That of the `Design` of stored weights. By default the encoding decides.
     """
     encoding = env.encoding_name(config.encoding or None)
-    design = Design(config.hidden, config.layer_norm, config.bfloat16)
+    flatten = networks.must_flatten(env, side, encoding) if flatten is None else flatten
+    design = Design(config.hidden, config.layer_norm, config.bfloat16, flatten)
     network = network or agent_class.default_network(env, side, encoding, design)
     if not isinstance(network, nn.Module):
         raise ValueError(f"network must be an instance of a Flax Linen module, got {network!r}")

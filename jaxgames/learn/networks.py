@@ -25,6 +25,7 @@ class Design:
     hidden: tuple[int, ...]  # the width of each hidden layer
     layer_norm: bool = True
     bfloat16: bool = False  # for the hidden layers' products alone; weights stay float32
+    flatten: bool = False  # whether planes are read as one vector, and not around the players
 
     @property
     def dtype(self) -> DTypeLike:
@@ -150,14 +151,16 @@ def q_network(env: Env, side: str, encoding: str, design: Design) -> MLP:
     """Return the network that suits an encoding, and gives a Q-value for each move."""
     if env.encodings[encoding].describe:
         return MoveScorer(design)
-    return _whole_observation_class(env, side, encoding)(design, env.action_spec(side).mask_shape)
+    return _whole_observation_class(env, side, encoding, design)(
+        design, env.action_spec(side).mask_shape
+    )
 
 
 def policy_value_network(env: Env, side: str, encoding: str, design: Design) -> PolicyValueNetwork:
     """Return the network that suits an encoding, and gives a logit for each move and a value."""
     if env.encodings[encoding].describe:
         return PolicyValueNetwork(MoveScorer(design, (2,)))
-    spec, body_class = env.action_spec(side), _whole_observation_class(env, side, encoding)
+    spec, body_class = env.action_spec(side), _whole_observation_class(env, side, encoding, design)
     return PolicyValueNetwork(body_class(design, (*spec.shape, spec.moves + 1)))
 
 
@@ -173,8 +176,15 @@ def design_of(network: nn.Module) -> Design | None:
     return design if isinstance(design, Design) else None
 
 
-def _whole_observation_class(env: Env, side: str, encoding: str) -> type[MLP]:
+def must_flatten(env: Env, side: str, encoding: str) -> bool:
+    """Return whether an encoding gives planes in which no player's tile is marked."""
+    if env.encodings[encoding].describe or env.encodings[encoding].egocentric:
+        return False
+    return _whole_observation_class(env, side, encoding, Design(())) is PlaneNetwork
+
+
+def _whole_observation_class(env: Env, side: str, encoding: str, design: Design) -> type[MLP]:
     spec = env.observation_spec(side, encoding)
-    if len(spec.shape) != 3:
+    if len(spec.shape) != 3 or design.flatten:
         return FlatMLP
     return PictureNetwork if spec.dtype == jnp.uint8 else PlaneNetwork

@@ -51,6 +51,7 @@ def describe(agent: NetworkAgent) -> Record:
     network: Record = {"module": type(agent.network).__name__}
     if design := design_of(agent.network):
         network = {"hidden": list(design.hidden), "layer_norm": design.layer_norm}
+        network |= {"flatten": True} if design.flatten else {}
     own_fields = {
         name: value
         for name, value in vars(agent).items()
@@ -183,7 +184,8 @@ def _make_agent(env: Env, side: str, record: Record, network: nn.Module | None) 
         module = record["network"]["module"]
         raise ValueError(f"holds a {module}; load it with jaxgames.agent(..., network={module}())")
     if network is None:
-        design = Design(tuple(record["network"]["hidden"]), record["network"]["layer_norm"])
+        stored = record["network"]
+        design = Design(tuple(stored["hidden"]), stored["layer_norm"], flatten="flatten" in stored)
         network = agent_class.default_network(env, side, name, design)
     training = {key: record[key] for key in ("reward", "discount", "network_each")}
     return agent_class(env, side, name, network, None, **training, **own_fields)

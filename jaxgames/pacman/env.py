@@ -65,6 +65,7 @@ class MsPacMan(Env[State]):
         ),
         "planes": Encoding(
             lambda env, view: whole_state.planes(env.rules, env._one_view(view)),
+            egocentric=True,
             bounds=lambda env, side: bounds.planes(),
         ),
         "pixels": Encoding(

@@ -20,14 +20,14 @@ from jaxgames.ops.types import Bits, Function, PRNGKey
 from jaxgames.search.descent import Plan
 from jaxgames.search.env_simulator import EnvSimulator
 from jaxgames.search.mcts import LeafEvaluator, Result, search
-from jaxgames.search.selection import UCB1, SelectionRule
+from jaxgames.search.selection import UCB1, SelectionRule, check_rule
 from jaxgames.search.simulator import GameSimulator, SearchPosition
 from jaxgames.search.tree import ROOT, empty_tree
 
 MOST_SIMULATIONS = 1_000_000_000
 WIDEST_DEFAULT_WAVE = 1024
 
-_GAMES_OWN = cast(int, None)  # an option with this default takes that of the game's own search
+_GAME_DEFAULT = cast(int, None)  # an option with this default takes that of the game's own search
 _BUDGET = ("simulations", "exploration", "depth")
 
 
@@ -66,13 +66,14 @@ class Search(Searcher):
     option that is left at None. A game with no search of its own gets random rollouts.
     """
 
-    simulations: int = simulations_option(_GAMES_OWN)
-    exploration: float = exploration_option(_GAMES_OWN)
-    depth: int = depth_option(_GAMES_OWN)
+    simulations: int = simulations_option(_GAME_DEFAULT)
+    exploration: float = exploration_option(_GAME_DEFAULT)
+    depth: int = depth_option(_GAME_DEFAULT)
     wave: int = wave_option()
 
-    waves: ClassVar[int | None] = None  # the default number in a decision; None for the game's own
+    waves_per_decision: ClassVar[int | None] = None  # when `wave` is 0; None for the game's own
     has_own_leaf_value: ClassVar[bool] = False
+    has_priors: ClassVar[bool] = False  # whether its simulator gives each node a `Prior`
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -81,26 +82,28 @@ class Search(Searcher):
 
     def __post_init__(self) -> None:
         budget = {name: getattr(self, name) for name in _BUDGET}
-        if None in budget.values() or self.waves is None:
+        if None in budget.values() or self.waves_per_decision is None:
             given = {name: value for name, value in budget.items() if value is not None}
-            own = self._games_own(self.env, self.side, **given)
+            own = self._game_search_class(self.env, self.side, **given)
             vars(self).update({name: getattr(own, name) for name in _BUDGET})
         super().__post_init__()
         check_fits({"the tree; lower simulations": self.workspace})
+        if type(self).selection_rule is not Search.selection_rule:
+            check_rule(self.selection_rule, self.simulator.edges, self.has_priors)
 
     @property
     def own_defaults(self) -> dict[str, float]:
         """The value that each option takes if it is left at None."""
-        return {name: getattr(self._games_own, name) for name in _BUDGET}
+        return {name: getattr(self._game_search_class, name) for name in _BUDGET}
 
     @property
-    def _games_own(self) -> type["Search"]:
+    def _game_search_class(self) -> type["Search"]:
         return cast(type[Search], self.env.search_class(self.side) or _ForAnyGame)
 
     @property
     def simulator(self) -> GameSimulator:
         """The game as this search simulates it."""
-        return self._games_own(self.env, self.side).simulator
+        return self._game_search_class(self.env, self.side).simulator
 
     @property
     def selection_rule(self) -> SelectionRule:
@@ -110,7 +113,11 @@ class Search(Searcher):
     @property
     def plan(self) -> Plan:
         """The settings with which each decision's tree is grown."""
-        wave = wave_width(self.wave, self.simulations, self.waves or self._games_own.waves or 1)
+        wave = wave_width(
+            self.wave,
+            self.simulations,
+            self.waves_per_decision or self._game_search_class.waves_per_decision or 1,
+        )
         return Plan(self.selection_rule, self.simulations, wave, self.depth, fusable=self.fusable)
 
     @property
@@ -231,7 +238,7 @@ class _ForAnyGame(Search):
     exploration: float = exploration_option(0.7)
     depth: int = depth_option(16)
 
-    waves = 16
+    waves_per_decision = 16
 
     @property
     def simulator(self) -> GameSimulator:

@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxgames.core.arguments import check_result
 from jaxgames.ops import randomness
 from jaxgames.ops.control import compute_once, repeat, when
 from jaxgames.ops.types import Bits
@@ -186,8 +185,7 @@ def _choose_edge[P](
 
 
 def _select(rule: SelectionRule, _: jax.Array, node: Node, bits: Bits) -> jax.Array:
-    edge = rule.select(node, bits)
-    return check_result(f"{type(rule).__name__}.select", edge, (), jnp.int32)
+    return rule.select(node, bits).astype(jnp.int32)
 
 
 def _split_group(
@@ -195,8 +193,7 @@ def _split_group(
 ) -> tuple[jax.Array, Group]:
     """Return the edge in whose piece of the interval a simulation lies, and the group there."""
     count, place = own[1]
-    name = f"{type(rule).__name__}.allocate"
-    shares = compute_once(check_result(name, rule.allocate(node, count), node.legal.shape))
+    shares = compute_once(rule.allocate(node, count).astype(jnp.float32))
     if keeps_positions:
         shares = _limit_to_subtrees(rule, node, shares * (count / shares.sum()))
     ends = single_or_batched(_running_sum, jnp.cumsum)(shares)

@@ -144,6 +144,8 @@ class GuidedSearch(Search):
     depth: int = option(_BY_SIDE, _DEPTH_HELP, 1, 256)
     trust: int = option(2, "simulations that the network's own value of a move counts as", 1, 10**6)
 
+    has_priors = True
+
     def __post_init__(self) -> None:
         if not isinstance(self.weights[0], ValueAgent):
             raise ValueError(
@@ -163,7 +165,7 @@ class GuidedSearch(Search):
         return {"simulations": simulations, "depth": depth}
 
     @property
-    def waves(self) -> int:  # type: ignore[override]
+    def waves_per_decision(self) -> int:  # type: ignore[override]
         """Few where an edge takes many steps, and most where hidden state must be sampled."""
         if self.env.simultaneous:
             return 12

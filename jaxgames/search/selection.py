@@ -9,12 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxgames.core.arguments import check_result
 from jaxgames.ops import randomness
 from jaxgames.ops.control import compute_once
 from jaxgames.ops.table import Table
 from jaxgames.ops.types import Bits
 
 _ALLOCATION_STEPS = 8
+_TRIAL_NODES = 256
 
 # sqrt(ln x), looked up by the leading 15 bits of a float32 x, for x up to 2^32.
 _SQRT_LOG = Table(
@@ -85,6 +87,33 @@ class SelectionRule(abc.ABC):
             chosen = np.arange(len(shares)) == self.select(ahead, randomness.nth(bits, step))
             shares = compute_once(shares + chosen * count / _ALLOCATION_STEPS)
         return shares
+
+
+def check_rule(rule: object, edges: int, with_prior: bool) -> None:
+    """Try a user's rule on random nodes, and refuse it if it takes an illegal edge.
+
+    A search could not raise that error under `jit`, and would only play worse.
+    """
+    if not isinstance(rule, SelectionRule):
+        raise ValueError(f"selection_rule must be a property that is a SelectionRule, got {rule!r}")
+    name, random = type(rule).__name__, np.random.default_rng(0)
+    legal = random.random((_TRIAL_NODES, edges)) < 0.3
+    legal[np.arange(_TRIAL_NODES), random.integers(edges, size=_TRIAL_NODES)] = True
+    visits = (legal * random.integers(4, size=legal.shape)).astype(np.int32)
+    means = random.normal(size=legal.shape).astype(np.float32)
+
+    def stays_legal(legal: jax.Array, visits: jax.Array, means: jax.Array, bits: Bits) -> jax.Array:
+        prior = Prior(means, 2) if with_prior else None
+        node = Node(legal, visits, visits * means, jnp.float32(4), prior)
+        edge = check_result(f"{name}.select", rule.select(node, bits), (), jnp.int32)
+        shares = check_result(f"{name}.allocate", rule.allocate(node, jnp.float32(5)), (edges,))
+        is_legal = (legal & (np.arange(edges) == edge)).any()
+        return is_legal & (shares >= 0).all() & (shares.sum() > 0) & ~(shares * ~legal).any()
+
+    bits = random.integers(2**32, size=_TRIAL_NODES, dtype=np.uint32)
+    passed = jax.jit(jax.vmap(stays_legal))(legal, visits, means, bits)
+    if not isinstance(passed, jax.core.Tracer) and not passed.all():
+        raise ValueError(f"{name} chose an illegal edge, or none; mask its scores with node.legal")
 
 
 @dataclass(frozen=True)

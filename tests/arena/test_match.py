@@ -287,3 +287,13 @@ def test_progress_names_the_device(capsys):
     jaxgames.match(NIM, *agents, NIM_GAMES, progress=True, device="cpu")
     lines = capsys.readouterr().err
     assert lines.startswith("compiling for the cpu") and "8/8 games, 72 steps on the cpu" in lines
+
+
+def test_draws_are_counted_and_a_score_that_is_no_result_is_refused():
+    def result(*scores):
+        lengths = np.ones(len(scores), np.int32)
+        return jaxgames.MatchResult(("x", "o"), True, np.array(scores), lengths, lengths == 0)
+
+    assert "wins 62.50%" in str(result(1, 1, 0.5, 0)) and "1 drawn" in str(result(1, 1, 0.5, 0))
+    with pytest.raises(ValueError, match="but a game scored -1"):
+        result(1, -1)

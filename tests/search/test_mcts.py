@@ -184,6 +184,21 @@ def test_a_subclass_brings_a_selection_rule_that_has_only_select(wave):
     assert visits.sum() == 60 and np.abs(visits - 20).max() <= (wave > 1)
 
 
+@pytest.mark.parametrize(
+    ("select", "cause"),
+    [
+        (lambda self, node, bits: node.visits.argmin(), "chose an illegal edge"),
+        (lambda self, node, bits: node.totals.max(), r"select must return int32\[\], got float32"),
+    ],
+)
+def test_a_rule_that_ignores_the_mask_or_returns_no_edge_is_refused(select, cause):
+    rule = type("Careless", (SelectionRule,), {"select": select})()
+    with pytest.raises(ValueError, match=cause):
+        type("Own", (Search,), {"selection_rule": rule})(toy.Nim(), "first")
+    with pytest.raises(ValueError, match="must be a property"):
+        type("Own", (Search,), {"selection_rule": lambda self: rule})(toy.Nim(), "first")
+
+
 def test_a_leaf_value_may_sort_and_multiply_matrices_and_must_have_two_values():
     class Fusable(toy.Nim):
         fusable = True

@@ -35,7 +35,7 @@ class GhostSearch(Search):
     filtering: bool = option(True, "keep portal tokens for where they hide something")
     random_rollouts: bool = option(False, "play at random below the tree: quicker, and weaker")
 
-    waves = 25
+    waves_per_decision = 25
 
     @property
     def policy(self) -> RolloutPolicy:
@@ -59,7 +59,7 @@ class BustersSearch(GhostSearch):
     nearest: float = _nearest_option(0.0)
     coalition: float = option(0.25, "what a buster loses if another makes the catch", 0, 1)
 
-    waves = 10
+    waves_per_decision = 10
 
     @property
     def simulator(self) -> BustersSimulator:

@@ -33,7 +33,7 @@ class TeamSearch(Search):
     life: int = _life_option(3000)
     random_rollouts: bool = option(False, "play at random below the tree: quicker, and weaker")
 
-    waves = 9
+    waves_per_decision = 9
 
     @property
     def simulator(self) -> PacmanSimulator:
@@ -53,7 +53,7 @@ class PacmanSearch(TeamSearch):
     horizon: int = _horizon_option(140)
     life: int = _life_option(2500)
 
-    waves = 6
+    waves_per_decision = 6
 
     @property
     def simulator(self) -> PacmanSimulator:
