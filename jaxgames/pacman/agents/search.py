@@ -53,7 +53,7 @@ class PacmanSearch(TeamSearch):
     horizon: int = _horizon_option(140)
     life: int = _life_option(2500)
 
-    waves_per_decision = 6
+    waves_per_decision = 15
 
     @property
     def simulator(self) -> PacmanSimulator:
