@@ -7,7 +7,7 @@ CUDA := $(shell nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,n
 COMMA := ,
 RUN := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo test test-all test-slow lint bench test-gpu bench-gpu
+.PHONY: demo test test-all lint bench test-gpu bench-gpu
 
 demo: .venv/installed
 	$(BIN)/jaxgames train ghostbusters --side ghost --opponent chase_total --games 1024 --out $(RUN)
@@ -16,12 +16,10 @@ demo: .venv/installed
 	$(BIN)/jaxgames match ms_pacman cautious mcts --games 8
 
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
 
-test-all: test test-slow
-
-test-slow: .venv/installed-dev
-	$(BIN)/pytest -n 2 -m slow
+test-all: lint
+	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

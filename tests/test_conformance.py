@@ -139,6 +139,7 @@ def jitted_game(env):
     return jax.device_get(jax.jit(everything)(env))
 
 
+@pytest.mark.slow
 def test_eager_and_jitted_runs_agree_with_no_nan(env):
     with jax.debug_nans(), jax.disable_jit():
         assert same(short_game(env, KEY), jitted_game(env)[0])

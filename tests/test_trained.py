@@ -18,8 +18,8 @@ def test_each_side_of_each_game_has_a_file_under_a_megabyte():
         ("ghostbusters", ("dqn", "chase_total"), 500, 0.88, 1),
         ("ghostbusters", ("dqn", "chase_nearest"), 500, 0.86, 1),
         ("ghostbusters", ("evade", "dqn"), 500, 0, 0.01),
-        ("ms_pacman", ("dqn", "legacy"), 16, 42_000, 60_000),
-        ("ms_pacman", ("cautious", "dqn"), 32, 2_800, 5_200),
+        pytest.param("ms_pacman", ("dqn", "legacy"), 16, 42_000, 60_000, marks=pytest.mark.slow),
+        pytest.param("ms_pacman", ("cautious", "dqn"), 32, 2_800, 5_200, marks=pytest.mark.slow),
     ],
 )
 @pytest.mark.optimised

@@ -222,7 +222,7 @@ def test_a_game_option_that_is_newer_than_the_folder_changes_nothing(played, tmp
         ('"matches"', '"hatches"'),
         ('"settings": {', '"settings": 5, "x": {'),
         ('"scores": [1', '"scores": [0'),
-        ('"scores": [1, ', '"scores": ['),
+        ('"scores": [1.0, ', '"scores": ['),
         ('"lengths": [', '"lengths": [null, '),
         ('"agents": [', '"agents": [7, '),
         ('"matches": [', '"matches": [[], '),

@@ -80,6 +80,7 @@ def test_a_buster_values_anothers_catch_less_than_its_own():
 
 @pytest.mark.parametrize("busters", ["chase_total", "chase_nearest"])
 @pytest.mark.optimised
+@pytest.mark.slow
 def test_the_searching_ghost_mostly_escapes_the_chasers(busters):
     chasers = scripted(ENV, "busters", busters)
     assert jaxgames.match(ENV, "mcts", chasers, games=100, seed=3).low > 0.5
@@ -93,6 +94,7 @@ def with_tokens(state, player, *counts):
     return state._replace(stocks=state.stocks.at[player].set(stock_of(counts)))
 
 
+@pytest.mark.slow
 def test_both_searches_play_legally_where_a_station_has_more_than_32_moves():
     def play_turn(state, key):
         side = WHEEL.sides[int(state.player) > 0]

@@ -279,7 +279,12 @@ def test_a_newer_run_folder_is_refused(copy):
 
 @pytest.mark.parametrize(
     "folder",
-    sorted(p.parent for p in DATA.glob("runs-format-*/*/expected.json")),
+    [
+        pytest.param(
+            path.parent, marks=[pytest.mark.slow] * (not path.parent.name.endswith("-ghost"))
+        )
+        for path in sorted(DATA.glob("runs-format-*/*/expected.json"))
+    ],
     ids=lambda path: path.name,
 )
 def test_runs_stored_by_every_release_still_open(folder, tmp_path):

@@ -108,6 +108,7 @@ def test_it_trains_several_seeds_at_once(finished):
     assert not same(*both.agents)
 
 
+@pytest.mark.slow
 def test_it_plays_itself_and_resumes_with_a_policy_as_a_fixed_opponent(finished, tmp_path):
     settings = SMALL | {"algorithm": Reinforce, "pool": 1, "snapshot_every": CHUNK, "out": tmp_path}
     sides = {"first": {"opponent": "random"}, "second": {"opponent": finished[1].agent}}

@@ -46,7 +46,7 @@ def resume(out, env=NIM, side="first", *opponent, **settings):
     ("name", "given"),
     [
         ("nim-mcts", {}),
-        ("nim-guided", {}),
+        pytest.param("nim-guided", {}, marks=pytest.mark.slow),
         ("nim-seeds", {}),
         ("nim-network", {"network": nn.Dense(3), "hidden": (8,)}),
         ("nim-in-brackets", {}),
@@ -74,6 +74,7 @@ def test_a_run_of_format_1_opens_whole_and_goes_on(name, given, stored):
     assert read_config(out)["opponents"] == record["opponents"]
 
 
+@pytest.mark.slow
 def test_self_play_of_format_1_opens_whole_and_goes_on(stored):
     out = stored("nim-self-play")
     for side, own in jaxgames.self_play(NIM, out=out, resume=True, progress=False).items():
@@ -123,6 +124,7 @@ def test_an_opponent_keeps_the_defaults_that_it_had_and_may_gain_options(tmp_pat
         resume(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_run_keeps_its_start_its_shares_and_a_trained_opponent_that_is_gone(stored, tmp_path):
     rival, start = stored("nim-guided"), STORED / "nim-mcts"
     settings = SMALL | {"start": start, "opponent": [rival, "random", rival, rival]}

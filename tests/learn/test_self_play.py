@@ -39,6 +39,7 @@ def test_each_column_meets_its_own_opponent():
     assert opponents.sum_by_opponent(jnp.ones(16)).tolist() == [6, 4, 6]
 
 
+@pytest.mark.slow
 def test_both_sides_learn_the_toy_game_from_each_other():
     runs = jaxgames.self_play(NIM, steps=40_000, opponent="random", **SMALL)
     assert jaxgames.match(NIM, runs["first"].agent, "perfect", games=2).mean == 1

@@ -115,6 +115,7 @@ def test_each_ghost_of_a_team_can_have_a_network_of_its_own(encoding):
     assert len({part.tobytes() for part in np.asarray(values)}) == 4
 
 
+@pytest.mark.slow
 def test_each_buster_can_have_a_network_and_a_reward_of_its_own(tmp_path):
     settings = SMALL | {"replay_size": 1024, "steps": 1024, "n_step": 2, "out": tmp_path}
     jaxgames.train(BOARD, "busters", network_each=True, reward="individual", **settings)

@@ -67,6 +67,7 @@ def game():
 
 
 @pytest.mark.optimised
+@pytest.mark.slow
 def test_the_predictor_learns_the_pill_eater_and_forgets_at_a_death(game):
     memories, states = game
     known = memories.predictor

@@ -39,7 +39,7 @@ def slow(*values):
         ("scotland_yard", "busters", "mcts", {}),
         ("nim", "first", "mcts", {}),
         ("scotland_yard", "busters", "mcts", {"weights": "dqn"}),
-        ("ms_pacman", "ghosts", "mcts", {"weights": "dqn"}),
+        slow("ms_pacman", "ghosts", "mcts", {"weights": "dqn"}),
         slow("scotland_yard", "ghost", "mcts", {"weights": "dqn"}),
         slow("ms_pacman", "pacman", "mcts", {"weights": "dqn"}),
     ],
