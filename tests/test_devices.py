@@ -111,12 +111,12 @@ def test_the_last_games_of_a_match_go_on_where_they_stood(monkeypatch):
         return first if games == 99 else real(env, agents, games, "cpu")
 
     monkeypatch.setattr(arena, "place", place)
-    monkeypatch.setattr(arena._Match, "_is_wasteful", lambda *args: args[1].paused is None)
+    monkeypatch.setattr(arena._Match, "_is_wasteful", lambda *_: len(stages) == 1)
     found = jaxgames.match(env, *both, games=99)
     assert len(stages) == 2 and np.array_equal(found.lengths, expected.lengths)
 
 
 def test_training_learns_on_the_default_device():
     env = toy.Nim()
-    run = jaxgames.train(env, "first", "random", steps=200_000, progress=False)
+    run = jaxgames.train(env, "first", "random", steps=200_000, epsilon=0.5, progress=False)
     assert jaxgames.match(env, run.agent, "random", games=500).mean > 0.9

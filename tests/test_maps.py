@@ -138,7 +138,7 @@ def test_a_recording_outlives_its_maps_file(tmp_path, text):
 def test_every_agent_observation_and_training_work_on_a_map(game, options):
     env = jaxgames.make(game, **options)
     for side in env.sides:
-        view = env.view(env.reset(KEY), side)
+        view = env.view(jax.jit(env.reset)(KEY), side)
         assert all(np.isfinite(env.observe(view, name)).all() for name in env.encodings)
     unfit = {"dqn"} if game == "ghostbusters" else set()
     first, second = ([n for n in agents_of(env, side) if n not in unfit] for side in env.sides)

@@ -93,7 +93,8 @@ def command(*_):
     worker.start()
     try:
         print("working", flush=True)
-        time.sleep(600)
+        while True:  # as the commands wait, since the signal may reach the other thread
+            time.sleep(0.05)
     finally:
         print("cleaned up")
 
