@@ -60,6 +60,11 @@ def begin(env: Env[S], agents: Agents, seed: ArrayLike, number: ArrayLike) -> Ep
     )
 
 
+def episode_shapes(env: Env, agents: Agents) -> Episode:
+    """Return the shapes and types of a game in progress. Each pair of agents is traced once."""
+    return jax.jit(begin).eval_shape(env, agents, jnp.uint32(0), jnp.int32(0))
+
+
 def is_over(env: Env[S], episode: Episode[S]) -> jax.Array:
     """Return bool[]: whether the rules, a limit on length or an illegal action ended the game."""
     return env.done(episode.state) | episode.truncated | episode.illegal[0] | episode.illegal[1]

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from jaxgames.arena.action_log import ActionLog, ReplayingAgent
 from jaxgames.arena.batch import EMPTY, Numbers, Report, fill, without_buffers
-from jaxgames.arena.game import Agents, Episode, begin
+from jaxgames.arena.game import Agents, Episode, episode_shapes
 from jaxgames.arena.placement import Placement, check_device, place
 from jaxgames.arena.recording import Recording, record
 from jaxgames.arena.result import MatchResult, Outcomes
@@ -139,7 +139,7 @@ class _Match:
         self.progress = Progress("games", len(numbers), progress)
         self.stopped = False  # tells the threads to give up, after an error or Ctrl-C
 
-        episode = jax.eval_shape(partial(begin, env), agents, self.seed, np.int32(0))
+        episode = episode_shapes(env, agents)
         self.outcomes = Outcomes(  # in the order of `numbers`
             scores=np.zeros(len(numbers), jax.eval_shape(env.score, episode.state).dtype),
             lengths=np.zeros(len(numbers), np.int32),

@@ -5,7 +5,7 @@ single stage; a later one plays out the few long games that an earlier one left.
 """
 
 import math
-from functools import partial
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import jax
@@ -14,7 +14,7 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 from jaxgames.arena import batch
 from jaxgames.arena.batch import Schedule
-from jaxgames.arena.game import Agents, begin
+from jaxgames.arena.game import Agents, episode_shapes
 from jaxgames.arena.placement import SECONDS_PER_EFFORT, Placement, effort_per_round
 from jaxgames.core.env import Env
 from jaxgames.ops.devices import GAMES, TooLargeError, bytes_in, memory_limit
@@ -57,7 +57,7 @@ def prepare_stage(
     costly_rounds = 1 if schedule.skips_to_decisions else schedule.rounds
     effort_per_game = costly_rounds * effort_per_round(env, agents)
     seconds_per_game = effort_per_game * SECONDS_PER_EFFORT[placement.kind]
-    episode = jax.eval_shape(partial(begin, env, players, np.uint32(0)), np.int32(0))
+    episode = episode_shapes(env, players)
     bytes_per_game = 2 * bytes_in(episode) + sum(agent.workspace for agent in agents)
     slots_per_device = min(
         math.ceil(games / (placement.threads * devices)),
@@ -68,7 +68,7 @@ def prepare_stage(
     while True:
         slots = max(1, slots_per_device) * devices
         program = _compile(env, placement, schedule, players, slots)
-        needed = _bytes_needed(program)
+        needed = _bytes_needed(program.runtime_executable())
         is_smallest = slots_per_device <= 1
         available = bytes_per_thread * (placement.threads if is_smallest else 1)
         if needed <= available:
@@ -85,19 +85,19 @@ def _compile(
     env: Env, placement: Placement, schedule: Schedule, agents: Agents, slots: int
 ) -> jax.stages.Compiled:
     """Compile `batch.play` for a batch of this size, without making one."""
-    begin_each = jax.vmap(partial(begin, env, agents, np.uint32(0)))
     by_slot = NamedSharding(placement.mesh, PartitionSpec(GAMES))
     episodes = jax.tree.map(
-        lambda spec: jax.ShapeDtypeStruct(spec.shape, spec.dtype, sharding=by_slot),
-        jax.eval_shape(begin_each, np.zeros(slots, np.int32)),
+        lambda spec: jax.ShapeDtypeStruct((slots, *spec.shape), spec.dtype, sharding=by_slot),
+        episode_shapes(env, agents),
     )
     occupied, blocks = np.ones(slots, bool), np.int32(1)
     lowered = batch.play.lower(env, placement.mesh, schedule, agents, episodes, occupied, blocks)
     return lowered.compile()
 
 
-def _bytes_needed(program: jax.stages.Compiled) -> int:
+@lru_cache(maxsize=16)  # asking takes longer than a small match does
+def _bytes_needed(executable: Any) -> int:
     """Return the most memory that a program holds on a device, by the compiler's account."""
-    sizes: Any = program.memory_analysis()
+    sizes = executable.get_compiled_memory_stats()
     held = sizes.argument_size_in_bytes + sizes.output_size_in_bytes - sizes.alias_size_in_bytes
     return int(held + sizes.temp_size_in_bytes)
