@@ -175,6 +175,8 @@ class TeamSimulator(PacmanSimulator):
     Edges 0 to 3 are a ghost's directions, and 4 to 7 are hers.
     """
 
+    unroll = 3  # a tenth fewer launches than 2 gives, for a longer compile
+
     @property
     def edges(self) -> int:
         return 2 * len(DIRECTIONS)
