@@ -111,9 +111,8 @@ def _checked_step[S](
 def _step_checks[S](env: Env[S], before: S, game: _Game[S], step: TimeStep) -> Checks:
     was_done, done = env.done(before), env.done(game.state)
     score = env.score(game.state).astype(jnp.float32)
-    owed, total = (2 * score - 1, "2 * score - 1, with wins_and_losses")
-    if not env.wins_and_losses:
-        owed, total = score, "its score"
+    owed = 2 * score - 1 if env.wins_and_losses else score
+    total = "2 * score - 1, with wins_and_losses" if env.wins_and_losses else "its score"
     finite = jnp.isfinite(step.reward).all()
     is_a_result = jnp.isin(score, np.array([0, 0.5, 1])) | (not env.wins_and_losses)
     paid_in_full = jnp.isclose(game.returns, owed, rtol=1e-3, atol=1e-3) | ~is_a_result

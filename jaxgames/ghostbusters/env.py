@@ -265,24 +265,7 @@ class Ghostbusters(Env[State]):
         state = self._one_view(view).known
         if view.side == "ghost":
             return state
-
-        def with_ghost_on(state: State, station: jax.Array) -> State:
-            is_ghost = np.arange(1 + self.busters) == GHOST
-            return state._replace(stations=jnp.where(is_ghost, station, state.stations))
-
-        def agreeing_with_ending(possible: jax.Array, state: State) -> jax.Array:
-            def is_trapped(station: jax.Array) -> jax.Array:
-                on_turn = with_ghost_on(state, station)._replace(player=jnp.int32(GHOST))
-                return bitset.is_empty(self.rules.legal_actions(on_turn).moves)
-
-            trapped = jax.vmap(is_trapped)(jnp.arange(self.board.stations + 1, dtype=jnp.int32))
-            return possible & bitset.from_mask(trapped == self.done(state))
-
-        # When the ghost's turn comes, the busters learn whether it is trapped: the game ends if so.
-        ghosts_turn_came = self.to_move(state)[0] | (state.ending == Ending.GHOST_TRAPPED)
-        possible = when(ghosts_turn_came, agreeing_with_ending, state.possible, state)
-        station = bitset.choose(randomness.bits(key), possible, self.board.stations + 1)
-        return with_ghost_on(state, station)
+        return knowledge.place_ghost(self.rules, state, randomness.bits(key))
 
     def search_class(self, side: str) -> type:
         from jaxgames.ghostbusters.agents.search import BustersSearch, GhostSearch

@@ -11,6 +11,29 @@ from jaxgames.ghostbusters.board.tables import Board
 from jaxgames.ghostbusters.rules import GHOST, Ending, Rules, State
 from jaxgames.ops import bitset
 from jaxgames.ops.control import when
+from jaxgames.ops.types import Bits
+
+
+def place_ghost(rules: Rules, state: State, bits: Bits) -> State:
+    """Return the state with the hidden ghost on one of its possible stations, drawn uniformly."""
+    size, is_over = rules.board.stations + 1, state.ending != Ending.NONE
+
+    def with_ghost_on(state: State, station: jax.Array) -> State:
+        is_ghost = np.arange(1 + rules.busters) == GHOST
+        return state._replace(stations=jnp.where(is_ghost, station, state.stations))
+
+    def agreeing_with_ending(possible: jax.Array, state: State, is_over: jax.Array) -> jax.Array:
+        def is_trapped(station: jax.Array) -> jax.Array:
+            on_turn = with_ghost_on(state, station)._replace(player=jnp.int32(GHOST))
+            return bitset.is_empty(rules.legal_actions(on_turn).moves)
+
+        trapped = jax.vmap(is_trapped)(jnp.arange(size, dtype=jnp.int32))
+        return possible & bitset.from_mask(trapped == is_over)
+
+    # When the ghost's turn comes, the busters learn whether it is trapped: the game ends if so.
+    ghosts_turn_came = ~is_over & (state.player == GHOST) | (state.ending == Ending.GHOST_TRAPPED)
+    possible = when(ghosts_turn_came, agreeing_with_ending, state.possible, state, is_over)
+    return with_ghost_on(state, bitset.choose(bits, possible, size))
 
 
 def possible_at_start(board: Board, stations: jax.Array) -> jax.Array:
